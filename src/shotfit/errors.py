@@ -1,0 +1,44 @@
+"""The failures and warnings that users are expected to meet."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+
+
+class ShotfitError(Exception):
+    """An expected failure. The message gives the cause and a remedy."""
+
+
+class UnreadableImageError(ShotfitError):
+    """One image could not be decoded."""
+
+    def __init__(self, name: str, reason: str) -> None:
+        super().__init__(name, reason)
+        self.name = name
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"Cannot read {self.name}: {self.reason}"
+
+
+class ShotfitWarning(UserWarning):
+    """The work goes on, but the result may not be what was meant."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, ShotfitWarning, stacklevel=3)
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> ShotfitError:
+    """The error for a mistyped name, with the nearest real one."""
+    choices = list(known)
+    nearest = difflib.get_close_matches(name.lower(), choices, n=1)
+    hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
+    return ShotfitError(f"Unknown {kind} '{name}'.{hint} Choose from: {', '.join(choices)}.")
+
+
+def listed(names: Iterable[object], most: int = 5) -> str:
+    """The first few names, quoted, for a message."""
+    quoted = [f"'{name}'" for name in names]
+    more = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + more
