@@ -3,7 +3,7 @@ import openpyxl
 import pytest
 
 from shotfit.data.classes import Class, as_classes, describe, match_labels, read_classes
-from shotfit.errors import ShotfitError
+from shotfit.errors import ShotfitError, ShotfitWarning
 
 BARE = (Class("sea_otter", "sea otter"), Class("007", "007"), Class("剪纸", "剪纸"))
 DESCRIBED = (*BARE[:2], Class("剪纸", "a paper-cut, red"))
@@ -14,6 +14,7 @@ DESCRIBED = (*BARE[:2], Class("剪纸", "a paper-cut, red"))
     [
         ("c.txt", "sea_otter\n007\n剪纸", BARE),
         ("c.txt", "\ufeffsea_otter \r\n\r\n 007\r\n剪纸\r\n", BARE),
+        ("c.txt", "```text\nsea_otter\n007\n剪纸\n```", BARE),
         ("c.csv", "sea_otter\n007\n剪纸\n", BARE),
         ("c.csv", "Label\nsea_otter\n007\n剪纸\n", BARE),
         ("c.csv", 'label,description\nsea_otter,\n007\n剪纸,"a paper-cut, red"\n', DESCRIBED),
@@ -53,6 +54,12 @@ def test_bad_class_files(tmp_path, text, message):
     (tmp_path / "c.csv").write_text(text)
     with pytest.raises(ShotfitError, match=message):
         read_classes(tmp_path / "c.csv")
+
+
+def test_descriptions_under_another_header_are_not_dropped_silently(tmp_path):
+    (tmp_path / "c.csv").write_text("label,prompt\ncat,a tabby\n")
+    with pytest.warns(ShotfitWarning, match="no 'description'"):
+        assert read_classes(tmp_path / "c.csv") == (Class("cat", "cat"),)
 
 
 def test_classes_from_python():

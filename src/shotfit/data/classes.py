@@ -13,7 +13,7 @@ import numpy as np
 from shotfit.data.tables import Table, find_table, readings
 from shotfit.data.text import loose, read_lines, tidy
 from shotfit.data.workbooks import is_workbook
-from shotfit.errors import ShotfitError, listed
+from shotfit.errors import ShotfitError, listed, warn
 from shotfit.files import StrPath
 
 Label = str | int | float
@@ -110,6 +110,9 @@ def _checked(classes: Sequence[Class], origin: object) -> tuple[Class, ...]:
 
 
 def _from_table(table: Table) -> list[Class]:
+    headers = list(filter(None, table.header))
+    if len(headers) > 1 and table.column(_COLUMNS["text"], "Keep one.") is None:
+        warn(f"{table.path} has no 'description' among {listed(headers)}. Only labels are used.")
     classes = []
     for number, cells in table.records(_COLUMNS):
         if label := tidy(cells["label"]):

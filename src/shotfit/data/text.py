@@ -8,6 +8,8 @@ from pathlib import Path
 from shotfit.errors import ShotfitError
 from shotfit.files import StrPath
 
+_CODE_FENCE = re.compile(r"^```\w*(?=\s*$)")  # Left around a list pasted from a web page.
+
 
 def cannot_read(path: StrPath, error: OSError) -> ShotfitError:
     return ShotfitError(f"Cannot read {path}: {error.strerror or error}. Check the path.")
@@ -20,7 +22,7 @@ def read_lines(path: Path, encoding: str) -> Iterator[str]:
             for line in file:
                 if "\0" in line:
                     raise UnicodeError
-                yield line.removeprefix("\ufeff")
+                yield _CODE_FENCE.sub("", line.removeprefix("\ufeff"))
     except OSError as error:
         raise cannot_read(path, error) from error
     except UnicodeError as error:
