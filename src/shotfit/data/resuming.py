@@ -1,0 +1,71 @@
+"""What an interrupted run has already written."""
+
+import csv
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from shotfit.data.row_formats import RowFormat, storable
+from shotfit.data.text import cannot_read
+from shotfit.errors import ShotfitError
+
+
+@dataclass
+class Done:
+    """The images in a prediction file's whole rows, which take up its first `size` bytes."""
+
+    size: int = 0
+    _paths: set[bytes] = field(default_factory=set)
+
+    def __contains__(self, path: str) -> bool:
+        return _key(path) in self._paths
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def add(self, path: str) -> None:
+        self._paths.add(_key(path))
+
+
+def read_done(path: Path, form: RowFormat, model: str) -> Done:
+    """Refuses any file that the same command could not have left."""
+    done, record = Done(), b""
+    try:
+        with path.open("rb") as file:
+            for line in file:
+                record += line
+                if form.is_whole(record):
+                    fields = form.decode(record)
+                    if form.header and not done.size:
+                        _require(list(fields) == list(fields.values()))
+                    elif fields["model"] == model:
+                        done.add(fields["path"])
+                    else:
+                        raise ShotfitError(
+                            f"Cannot resume {path}: another model wrote it ({fields['model']}, "
+                            f"not {model}). Use that model, or write to another file."
+                        )
+                    done.size += len(record)
+                    record = b""
+                else:  # Rows that follow a stray quote must not pass for one unfinished row.
+                    _require(
+                        not record.endswith((f",{model}\n".encode(), f",{model}\r\n".encode()))
+                    )
+        _require(done.size > 0 or record[: len(form.opening)] == form.opening[: len(record)])
+    except OSError as error:
+        raise cannot_read(path, error) from error
+    except (csv.Error, RecursionError, TypeError, ValueError) as error:
+        raise ShotfitError(
+            f"Cannot resume {path}: its rows are not {','.join(form.columns)}. "
+            "Give the same --top as before, or write to another file."
+        ) from error
+    return done
+
+
+def _require(condition: bool) -> None:
+    if not condition:
+        raise ValueError
+
+
+def _key(path: str) -> bytes:
+    return storable(os.path.normcase(Path(path).absolute()))
