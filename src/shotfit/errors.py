@@ -31,7 +31,8 @@ def warn(message: str) -> None:
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> ShotfitError:
     """The error for a mistyped name, with the nearest real one."""
-    choices = list(known)
+    if not (choices := list(known)):
+        return ShotfitError(f"Unknown {kind} '{name}': there are none.")
     nearest = difflib.get_close_matches(name.lower(), choices, n=1)
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
     return ShotfitError(f"Unknown {kind} '{name}'.{hint} Choose from: {', '.join(choices)}.")

@@ -1,0 +1,3 @@
+from shotfit.cli import main
+
+main()

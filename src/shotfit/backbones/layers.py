@@ -1,0 +1,110 @@
+"""Frozen layers. They hold plain tensors, so no optimiser or saved file can reach them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from shotfit.errors import ShotfitError
+
+_HAS_ONEDNN = torch.backends.mkldnn.is_available()
+_ONEDNN_DTYPES = {
+    "AVX512": (torch.float32, torch.bfloat16),
+    "AVX2": (torch.float32,),
+}.get(torch.backends.cpu.get_cpu_capability() if _HAS_ONEDNN else "", ())
+
+
+class Activation(NamedTuple):
+    """`function(gain * x) / gain`, and the names under which oneDNN fuses `function`."""
+
+    function: Callable[[Tensor], Tensor]
+    fused: str
+    algorithm: str = ""
+    gain: float = 1.0
+
+
+_IDENTITY = Activation(lambda x: x, "none")
+ACTIVATIONS = {
+    "gelu": Activation(F.gelu, "gelu", "none"),
+    "gelu_pytorch_tanh": Activation(partial(F.gelu, approximate="tanh"), "gelu", "tanh"),
+    "quick_gelu": Activation(F.silu, "swish", gain=1.702),
+}
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A checkpoint's tensors below one prefix, placed on the device as they are read."""
+
+    tensors: Mapping[str, Tensor]
+    device: torch.device
+    dtype: torch.dtype
+    prefix: str = ""
+
+    def __truediv__(self, name: str) -> Self:
+        return replace(self, prefix=f"{self.prefix}{name}.")
+
+    def __getitem__(self, name: str) -> Tensor:
+        return self.stored(name).to(self.device, self.dtype)
+
+    def stored(self, name: str) -> Tensor:
+        if self.prefix + name not in self.tensors:
+            raise ShotfitError(f"The backbone's weights lack {self.prefix}{name}. Fetch it again.")
+        return self.tensors[self.prefix + name]
+
+
+@dataclass(frozen=True)
+class Linear:
+    weight: Tensor
+    bias: Tensor | None = None
+    activation: Activation = _IDENTITY
+
+    @classmethod
+    def read(cls, weights: Weights) -> Self:
+        has_bias = f"{weights.prefix}bias" in weights.tensors
+        return cls(weights["weight"], weights["bias"] if has_bias else None)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        if x.is_cpu and not x.requires_grad and x.dtype in _ONEDNN_DTYPES:
+            # One pass instead of two, and on AMD processors twice the default's rate.
+            fused: Tensor = torch.ops.mkldnn._linear_pointwise(
+                x, self.weight, self.bias, self.activation.fused, [], self.activation.algorithm
+            )
+            return fused
+        return self.activation.function(F.linear(x, self.weight, self.bias))
+
+    def outputs(self, start: int, stop: int) -> Self:
+        """The same layer with only some of its outputs."""
+        bias = None if self.bias is None else self.bias[start:stop]
+        return replace(self, weight=self.weight[start:stop], bias=bias)
+
+
+class Norm:
+    def __init__(self, weights: Weights, eps: float) -> None:
+        self.weight, self.bias, self.eps = weights["weight"], weights["bias"], eps
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return F.layer_norm(x, self.weight.shape, self.weight, self.bias, self.eps)
+
+
+class MLP:
+    def __init__(self, weights: Weights, activation: Activation) -> None:
+        up, down = Linear.read(weights / "fc1"), Linear.read(weights / "fc2")
+        if (gain := activation.gain) != 1:
+            # Folding the gain into the weights turns QuickGELU into one kernel.
+            up = Linear(up.weight * gain, weights["fc1.bias"] * gain)
+            down = replace(down, weight=down.weight / gain)
+        self.up, self.down = replace(up, activation=activation), down
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return self.down(self.up(x))
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, mask: Tensor | None) -> Tensor:
+    """Multi-head attention over (rows, tokens, width); `mask` is (rows, queries, keys)."""
+    query, key, value = (x.unflatten(-1, (heads, -1)).transpose(1, 2) for x in (query, key, value))
+    allowed = None if mask is None else mask[:, None]
+    return F.scaled_dot_product_attention(query, key, value, allowed).transpose(1, 2).flatten(2)

@@ -1,0 +1,105 @@
+"""From a decoded image to the squares of pixels that a tower reads."""
+
+import math
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from shotfit.data.augmix import augmix
+from shotfit.data.decoding import ImageSource, decode
+
+Pixels = NDArray[np.uint8]
+Box = tuple[int, int, int, int]
+
+_ASPECTS = (3 / 4, 4 / 3)
+_THINNEST = 32
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """How a backbone wants its images. Without `short_side`, they are squashed to a square."""
+
+    size: int
+    short_side: int | None
+    resample: int
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Views:
+    """Numbered views of an image. View 0 is the plain one; the others are random crops.
+
+    Odd views are mirrored. A view depends only on the image's pixels and its own number.
+    """
+
+    count: int = 1
+    min_area: float = 0.5
+    augmix: bool = False
+
+    def name(self, number: int) -> str:
+        return f"{number} {self.min_area} {self.augmix}" if number else "plain"
+
+
+PLAIN = Views()
+
+
+def render(
+    source: ImageSource, preprocessing: Preprocessing, views: Views, numbers: Iterable[int]
+) -> Pixels:
+    """The views with these numbers, as (views, height, width, 3)."""
+    image = decode(source, at_least=2 * preprocessing.size)
+    return np.stack(
+        [
+            _augmented(image, preprocessing, views, number)
+            if number
+            else np.asarray(_plain(image, preprocessing))
+            for number in numbers
+        ]
+    )
+
+
+def _plain(image: Image.Image, preprocessing: Preprocessing) -> Image.Image:
+    size, side = preprocessing.size, preprocessing.short_side
+    if side is None:
+        return image.resize((size, size), preprocessing.resample)
+    short = min(image.size)
+    # Enlarging all of a thin strip would take gigabytes, and only its middle is kept.
+    image = _middle(image, *(min(length, _THINNEST * short) for length in image.size))
+    width, height = (int(side * length / short) for length in image.size)
+    return _middle(image.resize((width, height), preprocessing.resample), size, size)
+
+
+def _middle(image: Image.Image, width: int, height: int) -> Image.Image:
+    left, top = (image.width - width) // 2, (image.height - height) // 2
+    return image.crop((left, top, left + width, top + height))
+
+
+def _augmented(
+    image: Image.Image, preprocessing: Preprocessing, views: Views, number: int
+) -> Pixels:
+    random = np.random.default_rng([zlib.crc32(image.tobytes()), number])
+    box = _random_box(image, views.min_area, random) if views.min_area < 1 else None
+    if box is None:
+        view = _plain(image, preprocessing)
+    else:
+        view = image.crop(box).resize((preprocessing.size,) * 2, Image.Resampling.BICUBIC)
+    if number % 2:
+        view = view.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+    return augmix(view, random) if views.augmix else np.asarray(view)
+
+
+def _random_box(image: Image.Image, min_area: float, random: np.random.Generator) -> Box | None:
+    for _ in range(10):
+        area = image.width * image.height * random.uniform(min_area, 1)
+        aspect = math.exp(random.uniform(*np.log(_ASPECTS)))
+        width, height = round(math.sqrt(area * aspect)), round(math.sqrt(area / aspect))
+        if 0 < width <= image.width and 0 < height <= image.height:
+            left = int(random.integers(image.width - width + 1))
+            top = int(random.integers(image.height - height + 1))
+            return left, top, left + width, top + height
+    return None

@@ -1,0 +1,136 @@
+"""Typed, documented options: one dataclass feeds Python, `--set`, the help and the saved file."""
+
+import math
+import numbers
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cache
+from typing import (
+    Any,
+    ClassVar,
+    Literal,
+    NoReturn,
+    Self,
+    TypeVar,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
+
+from shotfit.errors import ShotfitError, unknown
+
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_KINDS: dict[type, tuple[type, str]] = {
+    bool: (bool, "true or false"),
+    int: (numbers.Integral, "a whole number"),
+    float: (numbers.Real, "a number"),
+    str: (str, "text"),
+}
+_hints = cache(get_type_hints)
+
+
+def option(meaning: str, default: Any = None, *, least: float = 0, most: float = math.inf) -> Any:
+    """A field. Without a default it is None until the recipe or the data settle it."""
+    return field(default=default, metadata={"meaning": meaning, "least": least, "most": most})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    name: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        for spec in fields(self):
+            value = getattr(self, spec.name)
+            if value is not None or spec.default is not None:
+                object.__setattr__(self, spec.name, self._checked(spec.name, value, spec.metadata))
+
+    @classmethod
+    def keys(cls) -> list[str]:
+        return [spec.name for spec in fields(cls)]
+
+    @classmethod
+    def parse(cls, settings: Mapping[str, str]) -> Self:
+        """From values as typed on a command line."""
+        values: dict[str, Any] = {}
+        for key, text in settings.items():
+            if key not in (keys := cls.keys()):
+                raise unknown(f"{cls.name} option", key, keys)
+            kind = _hints(cls)[key]
+            try:
+                values[key] = _BOOLEANS[text.lower()] if kind is bool else _read(kind, text)
+            except (KeyError, ValueError):
+                raise cls._refusal(key, text, _expected(kind)) from None
+        return cls(**values)
+
+    @classmethod
+    def describe(cls) -> dict[str, Any]:
+        return {
+            "name": cls.name,
+            "summary": (cls.__doc__ or "").partition("\n")[0],
+            "options": {
+                spec.name: {
+                    "takes": _expected(_hints(cls)[spec.name]),
+                    "default": spec.default,
+                    "meaning": spec.metadata.get("meaning", ""),
+                }
+                for spec in fields(cls)
+            },
+        }
+
+    def filled(self, defaults: Mapping[str, Any]) -> Self:
+        """A copy with these values wherever the user gave none."""
+        return replace(self, **{k: v for k, v in defaults.items() if getattr(self, k) is None})
+
+    @classmethod
+    def _checked(cls, key: str, value: Any, limits: Mapping[str, Any]) -> Any:
+        kind = _hints(cls)[key]
+        if get_origin(kind) is Literal:
+            if value not in get_args(kind):
+                raise cls._refusal(key, value, _expected(kind))
+            return value
+        if not isinstance(value, _KINDS[kind][0]) or isinstance(value, bool) != (kind is bool):
+            raise cls._refusal(key, value, _expected(kind))
+        least, most = limits.get("least", -math.inf), limits.get("most", math.inf)
+        if kind in (int, float) and not (least <= value <= most and abs(value) < 1e38):
+            span = f"at least {least}" if most == math.inf else f"from {least} to {most}"
+            raise cls._refusal(key, value, f"finite and {span}")
+        return kind(value)
+
+    @classmethod
+    def _refusal(cls, key: str, value: object, expected: str) -> ShotfitError:
+        return ShotfitError(f"The {cls.name} option '{key}' must be {expected}, not {value!r}.")
+
+
+AnyOptions = TypeVar("AnyOptions", bound=Options)
+
+
+class Registry(dict[str, type[AnyOptions]]):
+    """Classes of options by name."""
+
+    def __init__(self, kind: str, *members: type[AnyOptions]) -> None:
+        super().__init__({member.name: member for member in members})
+        self.kind = kind
+
+    def __missing__(self, name: str) -> NoReturn:
+        raise unknown(self.kind, str(name), self)
+
+    def parse(self, name: str, settings: Iterable[str]) -> AnyOptions:
+        """From `KEY=VALUE` or `NAME.KEY=VALUE` strings."""
+        member, values = self[name], {}
+        for setting in settings:
+            key, equals, text = setting.partition("=")
+            scope, _, key = key.strip().rpartition(".")
+            if not equals:
+                raise ShotfitError(f"--set takes KEY=VALUE, as in epochs=10, not '{setting}'.")
+            if scope not in ("", name):
+                raise ShotfitError(f"--set {setting} is for '{scope}', but '{name}' is in use.")
+            values[key.replace("-", "_")] = text
+        return member.parse(values)
+
+
+def _read(kind: Any, text: str) -> Any:
+    return text if get_origin(kind) is Literal else kind(text)
+
+
+def _expected(kind: Any) -> str:
+    return " or ".join(get_args(kind)) if get_origin(kind) is Literal else _KINDS[kind][1]

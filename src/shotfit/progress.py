@@ -1,0 +1,50 @@
+"""Progress bars, on standard error and only on a terminal."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import TypeVar
+
+from rich import progress as bars
+from rich.console import Console
+from rich.text import Text
+
+Item = TypeVar("Item")
+
+
+class _Rate(bars.ProgressColumn):
+    def render(self, task: bars.Task) -> Text:
+        return Text(f"{task.speed:.2f}/s" if task.speed else "")
+
+
+def track(items: Iterable[Item], title: str, total: int, show: bool) -> Iterator[Item]:
+    if not (show and sys.stderr.isatty()):
+        yield from items
+        return
+    with bars.Progress(
+        title,
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        _Rate(),
+        bars.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=2,
+    ) as bar:
+        yield from bar.track(items, total=total)
+
+
+def with_forecast(items: Iterable[Item], total: int) -> Iterator[Item]:
+    """Once the pace is known, say how long the work will take, if that is over a minute."""
+    remaining = iter(items)
+    yield from islice(remaining, 1)  # the first also pays for loading
+    start = time.monotonic()
+    for done, item in enumerate(remaining, 1):
+        yield item
+        if (elapsed := time.monotonic() - start) > 5:
+            if (minutes := elapsed / done * total / 60) > 1:
+                print(f"{total} images will take about {minutes:.0f} min.", file=sys.stderr)
+            break
+    yield from remaining

@@ -1,0 +1,52 @@
+import os
+from pathlib import Path
+
+import pytest
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["SHOTFIT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("the real images in ../shared/data are absent")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def clip(tmp_path_factory):
+    import tiny
+
+    return tiny.write_clip(tmp_path_factory.mktemp("clip"))
+
+
+@pytest.fixture(scope="session")
+def siglip(tmp_path_factory):
+    import tiny
+
+    return tiny.write_siglip(tmp_path_factory.mktemp("siglip"))
+
+
+@pytest.fixture(scope="session", params=["clip", "siglip"])
+def either(request):
+    """The folder of each tiny backbone in turn."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def train(tmp_path_factory):
+    import tiny
+
+    return tiny.write_folder(tmp_path_factory.mktemp("train"), shots=4)
+
+
+@pytest.fixture(scope="session")
+def test(tmp_path_factory):
+    import tiny
+
+    return tiny.write_folder(tmp_path_factory.mktemp("test"), shots=3, seed=1)
