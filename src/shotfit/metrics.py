@@ -111,13 +111,13 @@ def wilson_interval(share: float, count: float, z: float = 1.96) -> tuple[float,
 def best_temperature(logits: Tensor, targets: Tensor) -> float:
     """The divisor that makes held-out logits likeliest.
 
-    A weak pull towards 1 keeps a few images, all of them right, from demanding certainty.
+    A pull towards 1, firmer from below, keeps a few right answers from demanding certainty.
     """
     weights = len(targets) * balancing_weights(targets)
-    logs = torch.linspace(-4, 4, 161).tolist()
+    logs = torch.linspace(-4, 12, 321).tolist()
 
     def cost(log: float) -> float:
         losses = F.cross_entropy(logits / math.exp(log), targets, reduction="none")
-        return float(weights @ losses) + log**2
+        return float(weights @ losses) + (1 if log < 0 else 0.05) * log**2
 
     return math.exp(min(logs, key=cost))

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from typing import (
@@ -26,7 +26,7 @@ _KINDS: dict[type, tuple[type, str]] = {
     float: (numbers.Real, "a number"),
     str: (str, "text"),
 }
-_hints = cache(get_type_hints)
+_hints: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
 
 
 def option(meaning: str, default: Any = None, *, least: float = 0, most: float = math.inf) -> Any:
@@ -45,7 +45,7 @@ class Options:
                 object.__setattr__(self, spec.name, self._checked(spec.name, value, spec.metadata))
 
     @classmethod
-    def keys(cls) -> list[str]:
+    def option_names(cls) -> list[str]:
         return [spec.name for spec in fields(cls)]
 
     @classmethod
@@ -53,7 +53,7 @@ class Options:
         """From values as typed on a command line."""
         values: dict[str, Any] = {}
         for key, text in settings.items():
-            if key not in (keys := cls.keys()):
+            if key not in (keys := cls.option_names()):
                 raise unknown(f"{cls.name} option", key, keys)
             kind = _hints(cls)[key]
             try:
@@ -88,10 +88,11 @@ class Options:
             if value not in get_args(kind):
                 raise cls._refusal(key, value, _expected(kind))
             return value
-        if not isinstance(value, _KINDS[kind][0]) or isinstance(value, bool) != (kind is bool):
+        is_kind = isinstance(value, _KINDS[kind][0]) and isinstance(value, bool) == (kind is bool)
+        if not is_kind:
             raise cls._refusal(key, value, _expected(kind))
         least, most = limits.get("least", -math.inf), limits.get("most", math.inf)
-        if kind in (int, float) and not (least <= value <= most and abs(value) < 1e38):
+        if kind in (int, float) and not (least <= value <= most and -1e38 < value < 1e38):
             span = f"at least {least}" if most == math.inf else f"from {least} to {most}"
             raise cls._refusal(key, value, f"finite and {span}")
         return kind(value)

@@ -26,6 +26,10 @@ def weight_files(folder: Path) -> list[Path]:
     return []
 
 
+def has_tokenizer(folder: Path) -> bool:
+    return any((folder / file).is_file() for file in _TOKENIZERS)
+
+
 def cached_copy(name: str, revision: str | None) -> Path | None:
     """A finished download, found without touching the network."""
     with suppress(errors.HFValidationError):
@@ -33,8 +37,7 @@ def cached_copy(name: str, revision: str | None) -> Path | None:
         if isinstance(config, str):
             folder = Path(config).parent
             weights = weight_files(folder)
-            has_tokenizer = any((folder / file).is_file() for file in _TOKENIZERS)
-            if has_tokenizer and weights and all(file.is_file() for file in weights):
+            if has_tokenizer(folder) and weights and all(file.is_file() for file in weights):
                 return folder
     return None
 

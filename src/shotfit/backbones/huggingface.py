@@ -121,7 +121,7 @@ def _preprocessing(folder: Path, family: str) -> Preprocessing:
     nested = json.loads(whole.read_bytes()).get("image_processor") if whole.is_file() else None
     stated = nested or json.loads(own.read_bytes())
     given = _DEFAULT_PROCESSORS[family] | {k: v for k, v in stated.items() if v is not None}
-    size, crop = given["size"], given.get("crop_size")
+    size, crop = given["size"], given.get("crop_size", 0)
     short_side = size if isinstance(size, int) else size.get("shortest_edge")
     square = crop if short_side else size
     return Preprocessing(
@@ -140,6 +140,8 @@ def _tokenizer(folder: Path) -> Tokenizer:
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # it complains of the token ids in SigLIP's config
     try:
+        if not hub.has_tokenizer(folder):  # transformers would make up an empty one
+            raise FileNotFoundError("it has no vocabulary file")
         loaded: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     except (*_DAMAGE, TypeError) as error:
         raise ShotfitError(f"The tokenizer in {folder} is missing or damaged: {error}") from error

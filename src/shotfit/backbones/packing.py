@@ -71,7 +71,8 @@ def _lay_out(prefix: Tokens, rows: list[list[Tokens]]) -> PackedTexts:
             order.append(number * most + place)
         ends.append(row_ends)
     # Filler comes last in its row, where a causal tower lets it change nothing.
-    return PackedTexts(*map(_rectangle, (tokens, positions, owners, ends)), torch.tensor(order))
+    parts = [_rectangle(part) for part in (tokens, positions, owners, ends)]
+    return PackedTexts._make([*parts, torch.tensor(order)])
 
 
 def _rectangle(rows: list[list[int]]) -> Tensor:

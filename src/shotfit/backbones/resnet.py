@@ -54,10 +54,11 @@ def load(name: str) -> Checkpoint:
         loaded = open_clip.get_tokenizer(architecture)
         return Tokenizer(loaded.encode, (loaded.sot_token_id,), loaded.eot_token_id, 0, None)
 
-    text = open_clip.get_model_config(architecture)["text_cfg"]
+    config = open_clip.get_model_config(architecture)
+    text = config["text_cfg"]
     activation = "quick_gelu" if quick_gelu else "gelu"
     pixels = open_clip.get_model_preprocess_cfg(model)
-    size = model.visual.image_size
+    size = config["vision_cfg"]["image_size"]
     return Checkpoint(
         name=f"{PREFIX}{architecture}/{source}",
         revision=None,

@@ -9,8 +9,9 @@ from PIL import Image
 from shotfit.data.decoding import ImageSource, decode
 
 _SIDE = 12
-# The squared difference of two copies, as a share of the variance within them.
-_TOLERANCE = 0.002
+# The mean squared difference of two copies: a share of the variance within them, plus what
+# rounding adds, unless that would make all nearly blank pictures one.
+_TOLERANCE, _ROUNDING, _MOST_TOLERANCE = 0.002, 0.5, 0.02
 _BLOCK = 512
 
 
@@ -23,7 +24,9 @@ def first_copies(thumbnails: Sequence[NDArray[np.uint8]]) -> list[int]:
     """For each image, the index of the first one that shows the same picture."""
     pixels = np.array(thumbnails, dtype=np.float64).reshape(-1, _SIDE**2, 3)
     flat = pixels.reshape(-1, 3 * _SIDE**2)
-    slack = _TOLERANCE * flat.shape[1] * pixels.var(1).mean(1) - (flat**2).sum(1)
+    variance = pixels.var(1).mean(1)
+    allowed = np.minimum(_TOLERANCE * variance + _ROUNDING, _MOST_TOLERANCE * variance)
+    slack = flat.shape[1] * allowed - (flat**2).sum(1)
     firsts: list[int] = []
     for start in range(0, len(flat), _BLOCK):
         block, earlier = slice(start, start + _BLOCK), slice(start + _BLOCK)

@@ -1,0 +1,1 @@
+"""What every method builds on: its contract, its features and the one training loop."""

@@ -1,0 +1,185 @@
+"""The contract between a method and the engine."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from shotfit.backbones import Backbone, PackedTexts, slots
+from shotfit.data.templates import around_class
+from shotfit.errors import ShotfitError
+from shotfit.options import Options
+from shotfit.training.task import Task
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What a method touches. From this alone the engine decides what to cache and to refuse."""
+
+    learns: bool = True  # it needs labelled images
+    reads_text: bool = True  # it compares images with the features of class texts
+    image_tower: bool = False  # it changes the image features, so they cannot be cached
+    text_per_image: bool = False  # its class features depend on the image
+    new_classes: bool = True  # it can score a class that it was not fitted on
+    closed_form: bool = False  # refitting is cheap enough to cross-validate
+    unlabelled: bool = False  # it can learn from unlabelled images
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method(Options, ABC):
+    """A method's options."""
+
+    @property
+    def traits(self) -> Traits:
+        return Traits()
+
+    def defaults(self, task: Task) -> dict[str, Any]:
+        """Values for the options that the user left open."""
+        return {}
+
+    @abstractmethod
+    def model_class(self) -> "type[Model[Any]]": ...
+
+    def build(
+        self, backbone: Backbone, names: Sequence[str], templates: Sequence[str]
+    ) -> "Model[Any]":
+        """An unfitted model."""
+        return self.model_class()(self, backbone, names, templates).to(backbone.device)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`frozen()` gives the unprompted features of the same views as `pixels()`."""
+
+    targets: Tensor
+    pixels: Callable[[], Tensor]
+    frozen: Callable[[], Tensor]
+
+
+AnyMethod = TypeVar("AnyMethod", bound=Method)
+
+
+class Model(nn.Module, Generic[AnyMethod]):
+    """Holds only what is learned. As it stands, this is zero-shot classification."""
+
+    # Tensors whose first axis is the class. When the classes change, a new one gets zeros.
+    per_class: ClassVar[tuple[str, ...]] = ()
+    # Blocks whose mean token follows the pooled feature in each row of image features.
+    taps: tuple[int, ...] = ()
+
+    def __init__(
+        self, method: AnyMethod, backbone: Backbone, names: Sequence[str], templates: Sequence[str]
+    ) -> None:
+        super().__init__()
+        self.method, self.backbone = method, backbone
+        self.names, self.templates = tuple(names), tuple(templates)
+        self.declare()
+
+    def declare(self) -> None:
+        """Create parameters and buffers; leave a buffer empty if the data decide its shape.
+
+        Loading calls this too, so it must not need the text tower.
+        """
+
+    def check_texts(self) -> None:
+        """Refuse a class text that is too long, before any long work."""
+        if self.method.traits.reads_text:
+            longest = max(self.templates, key=lambda text: len(self.backbone.tokenize(text)))
+            self.backbone.pack_template(longest, self.names)
+
+    def fit(self, task: Task) -> None:
+        """Learn from the task."""
+
+    # Scoring, in three steps.
+
+    def image_features(self, pixels: Tensor) -> Tensor:
+        return self.backbone.encode_images(pixels, taps=self.taps)
+
+    def class_features(self, context: Tensor | None = None) -> Tensor:
+        """Unit (classes, width) features, under the model's own context unless one is given.
+
+        A stack of contexts gives a stack of results.
+        """
+        if context is None:
+            return self.zero_shot_features
+        return unit(self.backbone.encode_texts(self.prompted_texts, context))
+
+    def score(self, images: Tensor, classes: Tensor) -> Tensor:
+        """(images, classes) logits. `classes` is shared, or is a stack with one set an image."""
+        return self.similarity(images, classes)
+
+    def logits(self, images: Tensor) -> Tensor:
+        context = self.context(images) if self.method.traits.text_per_image else None
+        return self.score(images, self.class_features(context))
+
+    # What test-time tuning starts from.
+
+    def context(self, images: Tensor) -> Tensor:
+        """The (length, text width) vectors that fill the slots of `prompted_texts`."""
+        return self.backbone.embed(self.backbone.tokenize(around_class(self.templates[0])[0]))
+
+    @cached_property
+    def prompted_texts(self) -> PackedTexts:
+        before, after = around_class(self.templates[0])
+        if len(self.templates) > 1 or not before:
+            raise ShotfitError(
+                "Tuning the prompt needs one template with words before the class, such as "
+                "'a photo of a {}.'. Fit with one, or adapt with zero, tda or stata."
+            )
+        tokenize = self.backbone.tokenize
+        prefix = slots(len(tokenize(before)))
+        texts = [prefix + tokenize(name + after, mid_sentence=True) for name in self.names]
+        return self.backbone.pack(texts, self.names)
+
+    # Training by gradient.
+
+    def loss(self, batch: Batch) -> Tensor:
+        return F.cross_entropy(self.logits(self.batch_features(batch)), batch.targets)
+
+    def backward(self, batch: Batch) -> Tensor:
+        """Leave a gradient on each parameter, and return the loss."""
+        loss = self.loss(batch)
+        loss.backward()
+        return loss
+
+    def end_epoch(self, epoch: int) -> None:
+        """Called after each epoch, numbered from 0."""
+
+    def own_rates(self) -> dict[str, float]:
+        """Learning rates other than `lr`, by the start of a parameter's name."""
+        return {}
+
+    # Pieces for subclasses.
+
+    def batch_features(self, batch: Batch) -> Tensor:
+        is_adapted = self.method.traits.image_tower
+        return self.image_features(batch.pixels()) if is_adapted else batch.frozen()
+
+    def pooled(self, images: Tensor) -> Tensor:
+        """The unit pooled feature, without any taps."""
+        return unit(images[..., : self.backbone.width])
+
+    def similarity(self, images: Tensor, classes: Tensor) -> Tensor:
+        return self.backbone.scale * (self.pooled(images)[:, None] @ classes.mT)[:, 0]
+
+    @cached_property
+    def zero_shot_features(self) -> Tensor:
+        each = [self.backbone.encode_template(text, self.names) for text in self.templates]
+        return unit(unit(torch.stack(each)).mean(0))
+
+    def restore(self, state: dict[str, Tensor]) -> Self:
+        """Take on a fitted model's tensors, strictly."""
+        for name, buffer in self.named_buffers():
+            if not buffer.numel() and name in state:
+                buffer.resize_(state[name].shape)
+        self.load_state_dict(state)
+        return self.to(self.backbone.device).eval().requires_grad_(False)
+
+
+def unit(features: Tensor) -> Tensor:
+    return F.normalize(features, dim=-1)

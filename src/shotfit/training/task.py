@@ -1,0 +1,109 @@
+"""What a method is fitted to: images whose frozen features are encoded once, on demand."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from shotfit.backbones import Backbone
+from shotfit.data.decoding import ImageSource
+from shotfit.data.views import PLAIN, Views
+from shotfit.errors import UnreadableImageError
+from shotfit.progress import track
+from shotfit.training.encoder import Encoder
+
+Recipe = Literal["fast", "paper"]
+
+
+@dataclass
+class Images:
+    """Images with their class numbers. Copies of one picture share a number in `groups`."""
+
+    sources: Sequence[ImageSource]
+    targets: Tensor
+    groups: Tensor
+    encoder: Encoder
+    progress: bool = False
+    was_read: bool = field(default=False, init=False)
+    _whole: "tuple[Images, Tensor] | None" = None
+    _banks: dict[tuple[Views, tuple[int, ...]], Tensor] = field(default_factory=dict, init=False)
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def features(self, views: Views = PLAIN, taps: tuple[int, ...] = ()) -> Tensor:
+        """Unnormalised frozen features, as (images, views, features)."""
+        self.was_read = True
+        if self._whole:
+            whole, indices = self._whole
+            return whole.features(views, taps)[indices]
+        for (known_views, known_taps), bank in self._banks.items():
+            if views in (PLAIN, known_views) and taps in ((), known_taps):
+                return bank[:, : views.count, : None if taps else self.encoder.backbone.width]
+        self._banks[views, taps] = self.encoded(replace(self.encoder, taps=taps), views)
+        return self._banks[views, taps]
+
+    def encoded(self, encoder: Encoder, views: Views = PLAIN) -> Tensor:
+        rows = []
+        for row in track(encoder.stream(self.sources, views), "Encoding", len(self), self.progress):
+            if isinstance(row, UnreadableImageError):
+                raise row
+            rows.append(row)
+        return torch.stack(rows)
+
+    def subset(self, indices: Tensor) -> "Images":
+        """Some of the images, sharing the features of the whole."""
+        return replace(
+            self,
+            sources=[self.sources[index] for index in indices.tolist()],
+            targets=self.targets[indices],
+            groups=self.groups[indices],
+            _whole=(self, indices),
+        )
+
+    def can_be_held_out(self) -> Tensor:
+        """Whether each image's class has another picture to be learned from."""
+        pictures = torch.stack([self.targets, self.groups]).unique(dim=1)[0].bincount()
+        has_another: Tensor = pictures[self.targets] > 1
+        return has_another
+
+    def folds(self, count: int) -> Iterator[tuple[Tensor, Tensor]]:
+        """Indices to fit on and to hold out. Copies stay together, and no class is emptied."""
+        order = torch.randperm(len(self), generator=torch.Generator().manual_seed(0)).tolist()
+        targets, groups = self.targets.tolist(), self.groups.tolist()
+        turns: dict[int, int] = {}
+        for index in sorted(order, key=targets.__getitem__):
+            turns.setdefault(groups[index], len(turns) % count)
+        fold_of = self.targets.new_tensor([turns[group] for group in groups])
+        for fold in range(count):
+            is_needed = ~torch.isin(self.targets, self.targets[fold_of != fold])
+            is_held = (fold_of == fold) & ~torch.isin(self.groups, self.groups[is_needed])
+            if is_held.any():
+                yield (~is_held).nonzero()[:, 0], is_held.nonzero()[:, 0]
+
+
+@dataclass(frozen=True)
+class Task:
+    """Every class has at least one image in `train`, unless the method learns nothing."""
+
+    backbone: Backbone
+    names: tuple[str, ...]
+    templates: tuple[str, ...]
+    recipe: Recipe
+    train: Images
+    val: Images | None = None
+    unlabelled: Images | None = None
+    progress: bool = False
+
+    @property
+    def shots(self) -> int:
+        return max(1, round(len(self.train) / len(self.names)))
+
+    def steps_per_epoch(self, batch_size: int) -> int:
+        return max(1, len(self.train) // batch_size)
+
+    def epochs_for(self, steps: int, batch_size: int) -> int:
+        """The whole number of epochs that comes nearest to this many steps."""
+        return max(1, round(steps / self.steps_per_epoch(batch_size)))
