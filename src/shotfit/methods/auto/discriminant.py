@@ -1,0 +1,69 @@
+"""A shrunk linear discriminant, and its leave-one-out scores in closed form."""
+
+import torch
+from torch import Tensor
+
+_SHRINKAGE = 0.3  # the ridge, in mean squared distances of a row from its class's mean
+
+
+class Discriminant:
+    """Scores a row by how far it lies towards each class, once within-class variation is whitened.
+
+    Class directions have unit length there, so that a class with few images, whose mean is noisy
+    and far out, is at no disadvantage. A class's own mean scores about 1.
+    """
+
+    def __init__(self, rows: Tensor, targets: Tensor, weights: Tensor | None = None) -> None:
+        weights = torch.ones(len(rows)) if weights is None else weights
+        self.counts = targets.bincount(weights)
+        # With fewer rows than features, all the work fits in the space that the rows span.
+        self._basis = torch.linalg.qr(rows.T).Q if len(rows) < rows.shape[1] else None
+        rows = self._reduced(rows)
+        sums = rows.new_zeros(len(self.counts), rows.shape[1])
+        means = sums.index_add(0, targets, rows * weights[:, None]) / self.counts[:, None]
+        residuals = (rows - means[targets]).mul_(weights[:, None].sqrt())
+        scatter = residuals.T @ residuals
+        self.ridge = _SHRINKAGE * float(scatter.trace() / weights.sum()) + 1e-3
+        scatter.diagonal().add_(self.ridge)
+        self._root = torch.linalg.cholesky(scatter)
+        self._means = self._whitened(means)
+
+    def linear(self) -> tuple[Tensor, Tensor]:
+        """The weight and bias that give the scores."""
+        centre = self._means.mean(0)
+        offsets = self._means - centre
+        directions = offsets / _divisors(offsets.square().sum(1))[:, None]
+        weight = torch.linalg.solve_triangular(self._root, directions, upper=False, left=False)
+        return weight if self._basis is None else weight @ self._basis.T, -directions @ centre
+
+    def left_out(self, pictures: list[Tensor], targets: list[int]) -> Tensor:
+        """Each picture's scores from a fit without it. Its rows begin with the plain view."""
+        whitened = self._whitened(self._reduced(torch.cat(pictures)))
+        parts = whitened.split([len(rows) for rows in pictures])
+        return torch.stack([self._without(*pair) for pair in zip(parts, targets, strict=True)])
+
+    def _without(self, rows: Tensor, target: int) -> Tensor:
+        count, residuals = self.counts[target], rows - self._means[target]
+        means = self._means.clone()
+        means[target] -= residuals.sum(0) / (count - len(rows))
+        # Removing the rows changes the scatter by a low rank, which Woodbury's identity undoes.
+        inner = torch.eye(len(rows)) - 1 / count - residuals @ residuals.T
+        centre = means.mean(0)
+        offsets, query = means.sub_(centre), rows[0] - centre
+        seen = offsets @ residuals.T
+        undone = torch.linalg.solve(inner, seen.T).T
+        products = offsets @ query + undone @ (residuals @ query)
+        scores: Tensor = products / _divisors(offsets.square().sum(1) + (undone * seen).sum(1))
+        return scores
+
+    def _reduced(self, rows: Tensor) -> Tensor:
+        return rows if self._basis is None else rows @ self._basis
+
+    def _whitened(self, rows: Tensor) -> Tensor:
+        result: Tensor = torch.linalg.solve_triangular(self._root.T, rows, upper=True, left=False)
+        return result
+
+
+def _divisors(squared_lengths: Tensor) -> Tensor:
+    lengths = squared_lengths.clamp(min=1e-8).sqrt()
+    return lengths * lengths.mean()

@@ -1,0 +1,58 @@
+"""What IVLP, MaPLe and PromptSRC share: a fresh prompt for each of the first blocks."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from torch import Tensor, nn
+
+from shotfit.errors import ShotfitError
+from shotfit.methods.prompted import Prompted, PromptedModel
+from shotfit.options import option
+from shotfit.training.task import Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deep(Prompted):
+    depth: int = option("blocks that get their own prompt; 1 is shallow prompting", least=1)
+
+    def deep_recipe(self, task: Task, *, length: int, depth: int) -> dict[str, Any]:
+        """The context, and the depth that is `depth` twelfths of the shallower tower."""
+        backbone = task.backbone
+        towers = [backbone.text_shape] if self.length != 0 else []
+        if self.traits.image_tower and backbone.image_shape:
+            towers.append(backbone.image_shape)
+        blocks = min(tower.depth for tower in towers)
+        if self.depth and self.depth > blocks:
+            raise ShotfitError(
+                f"A depth of {self.depth} is more than the {blocks} blocks of '{backbone.name}'. "
+                f"Use --set depth={blocks} or less."
+            )
+        scaled = max(1, round(blocks * depth / 12))
+        chosen = scaled if task.recipe == "fast" else min(depth, blocks)
+        return self.context_recipe(task, length=length) | {"depth": chosen}
+
+    def fast_deep_recipe(self, task: Task) -> dict[str, Any]:
+        if not self.traits.image_tower:
+            return self.fast_text_recipe(task)
+        return self.fast_recipe(task, lr=task.backbone.prompt_scale / 6, batch_size=8, steps=80)
+
+
+AnyDeep = TypeVar("AnyDeep", bound=Deep)
+
+
+class DeepModel(PromptedModel[AnyDeep]):
+    def declare(self) -> None:
+        super().declare()
+        self.deep_vectors = nn.Parameter(self.random(self.method.depth - 1, *self.vectors.shape))
+
+    def deep_text(self) -> Tensor:
+        return self.deep_vectors
+
+    @abstractmethod
+    def image_prompts(self) -> Tensor:
+        """(depth, length, image width)"""
+
+    def image_features(self, pixels: Tensor) -> Tensor:
+        prompts = self.image_prompts() if self.method.traits.image_tower else None
+        return self.backbone.encode_images(pixels, prompts)

@@ -1,0 +1,37 @@
+"""KgCoOp (Yao et al., 2023)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor
+from torch.nn import functional as F
+
+from shotfit.methods.prompted import Prompted, PromptedModel
+from shotfit.options import option
+from shotfit.training.contract import Batch
+from shotfit.training.task import Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class KgCoOp(Prompted):
+    """CoOp with its class features held near the zero-shot ones."""
+
+    name = "kgcoop"
+
+    weight: float = option("weight of the cosine distance from zero-shot", 8.0)
+
+    def defaults(self, task: Task) -> dict[str, Any]:
+        if task.recipe == "fast":
+            return self.context_recipe(task) | self.fast_text_recipe(task)
+        return self.context_recipe(task) | self.paper_recipe(lr=0.002, batch_size=32, epochs=100)
+
+    def model_class(self) -> "type[KgCoOpModel]":
+        return KgCoOpModel
+
+
+class KgCoOpModel(PromptedModel[KgCoOp]):
+    def loss(self, batch: Batch) -> Tensor:
+        classes = self.class_features()
+        distance = 1 - (classes * self.zero_shot_features).sum(1).mean()
+        fit = F.cross_entropy(self.score(batch.frozen(), classes), batch.targets)
+        return fit + self.method.weight * distance
