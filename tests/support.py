@@ -39,5 +39,16 @@ def batch_for(model):
 
 def close(actual, expected, tolerance=1e-4):
     torch.testing.assert_close(
-        torch.as_tensor(actual), torch.as_tensor(expected), atol=tolerance, rtol=0, check_dtype=False
+        torch.as_tensor(actual),
+        torch.as_tensor(expected),
+        atol=tolerance,
+        rtol=0,
+        check_dtype=False,
     )
+
+
+def spy(monkeypatch, owner, name):
+    """A list that gains the positional arguments of each call of a method."""
+    calls, original = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *a, **k: calls.append(a) or original(*a, **k))
+    return calls

@@ -10,9 +10,14 @@ import transformers
 from PIL import Image
 from tokenizers.pre_tokenizers import ByteLevel
 
-WORDS = "a photo of red green blue gold plum sea lake".split()
+WORDS = ["a", "photo", "of", "red", "green", "blue", "gold", "plum", "sea", "lake"]
 COLOURS = {"blue": (40, 60, 210), "green": (50, 190, 70), "red": (215, 45, 40)}
-TEXT = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 3, "num_attention_heads": 2}
+TEXT = {
+    "hidden_size": 32,
+    "intermediate_size": 64,
+    "num_hidden_layers": 3,
+    "num_attention_heads": 2,
+}
 VISION = TEXT | {"num_hidden_layers": 4, "image_size": 32, "patch_size": 8}
 
 
@@ -50,7 +55,9 @@ def write_clip(folder, activation="quick_gelu", text=TEXT, vision=None, width=24
 def write_siglip(folder):
     folder.mkdir(exist_ok=True)
     sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter([" ".join(WORDS)] * 20 + ["the quick brown fox jumps lazy dvg 0123456789"]),
+        sentence_iterator=iter(
+            [" ".join(WORDS)] * 20 + ["the quick brown fox jumps lazy dvg 0123456789"]
+        ),
         model_writer=(pieces := io.BytesIO()),
         model_type="bpe",
         vocab_size=72,
@@ -85,7 +92,7 @@ def _seeded(model):
 
 def picture(colour, seed, size=(48, 40)):
     """Blotches around a colour."""
-    blotches = np.random.RandomState(seed).normal(colour, 35, (5, 5, 3)).clip(0, 255)
+    blotches = np.random.RandomState(seed).normal(colour, 15, (5, 5, 3)).clip(0, 255)
     return Image.fromarray(blotches.astype(np.uint8)).resize(size, Image.Resampling.BILINEAR)
 
 

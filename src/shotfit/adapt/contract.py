@@ -1,0 +1,80 @@
+"""The contract between an adaptation and the stream that runs it."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
+
+from torch import Tensor
+
+from shotfit.data.views import PLAIN, Views
+from shotfit.metrics import entropy
+from shotfit.options import Options
+from shotfit.predictor import Predictor
+
+# What an image's result depends on: itself alone, the images before it, or its window.
+Scope = Literal["image", "online", "batch"]
+State = dict[str, Tensor]
+
+CROP_AREA = 0.08
+
+
+@dataclass(frozen=True, kw_only=True)
+class Adaptation(Options, ABC):
+    """An adaptation's options."""
+
+    @property
+    def scope(self) -> Scope:
+        return "image"
+
+    @property
+    def needs_labels(self) -> bool:
+        return False
+
+    @abstractmethod
+    def adapter_class(self) -> "type[Adapter[Any]]": ...
+
+
+AnyAdaptation = TypeVar("AnyAdaptation", bound=Adaptation | None)
+
+
+class Adapter(Generic[AnyAdaptation]):
+    """Turns features into probabilities. As it stands, it adapts nothing.
+
+    A subclass refuses a model that it cannot wrap as it is made, keeps all that it remembers in
+    `state`, and never changes the predictor.
+    """
+
+    def __init__(self, options: AnyAdaptation, predictor: Predictor) -> None:
+        self.options, self.predictor = options, predictor
+        self.check()
+        self.state = self.initial_state()
+
+    @property
+    def views(self) -> Views:
+        return PLAIN
+
+    @property
+    def window(self) -> int:
+        """How many images `probabilities` is given at once."""
+        return 1
+
+    def check(self) -> None:
+        pass
+
+    def initial_state(self) -> State:
+        return {}
+
+    def probabilities(self, features: Tensor, targets: list[int] | None) -> Tensor:
+        """(images, classes) from (images, views, features). Only an oracle may read `targets`."""
+        return self.predictor.logits(features[:, 0]).softmax(1)
+
+
+def by_confidence(log_probabilities: Tensor) -> Tensor:
+    """Views in order of rising entropy, averaged over any axes before (views, classes)."""
+    entropies = entropy(log_probabilities)
+    return entropies.view(-1, entropies.shape[-1]).mean(0).argsort(stable=True)
+
+
+def kept_count(share: float, views: int) -> int:
+    return max(1, math.floor(share * views + 1e-9))

@@ -1,0 +1,77 @@
+"""What TPT and DynaPrompt share: tuning contexts to be sure of one image's views."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar, TypeVar
+
+import torch
+from torch import Tensor
+
+from shotfit.adapt.contract import CROP_AREA, Adaptation, Adapter, by_confidence, kept_count
+from shotfit.data.views import Views
+from shotfit.errors import ShotfitError
+from shotfit.methods.registry import methods_that
+from shotfit.metrics import entropy
+from shotfit.options import option
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tuning(Adaptation):
+    published_lr: ClassVar[float]
+
+    views: int = option("views of each image, the plain one included", 64, least=1, most=1024)
+    keep: float = option("share of the views, the most confident, to tune on", 0.1, most=1)
+    lr: float = option("AdamW's rate; by default the paper's, scaled to the backbone's embeddings")
+    steps: int = option("steps for each image", 1, least=1)
+    augmix: bool = option("distort the crops with AugMix", False)
+
+
+AnyTuning = TypeVar("AnyTuning", bound=Tuning)
+
+
+class Tuner(Adapter[AnyTuning]):
+    """Contexts are kept as offsets from the model's own, which for CoCoOp moves with the image."""
+
+    @property
+    def views(self) -> Views:
+        return Views(self.options.views, CROP_AREA, self.options.augmix)
+
+    def check(self) -> None:
+        if not self.predictor.method.traits.reads_text:
+            raise ShotfitError(
+                f"{self.options.name} tunes a text prompt, and a {self.predictor.method.name} "
+                "model has none. Adapt it with zero or tda, or fit one of: "
+                f"{methods_that(lambda traits: traits.reads_text)}."
+            )
+        _ = self.predictor.model.prompted_texts
+
+    def start(self, views: Tensor) -> Tensor:
+        """The model's own context for this image, as a stack of one."""
+        context = self.predictor.model.context(views[:1])
+        return context.reshape(1, *context.shape[-2:])
+
+    def log_probabilities(self, views: Tensor, classes: Tensor) -> Tensor:
+        """(contexts, views, classes), from each context's class features."""
+        return torch.stack([self.predictor.logits(views, each) for each in classes]).log_softmax(2)
+
+    def tuned(self, contexts: Tensor, views: Tensor) -> Tensor:
+        """The stack of contexts after lowering the entropy of their joint prediction."""
+        options, model = self.options, self.predictor.model
+        scaled_lr = options.published_lr * model.backbone.prompt_scale / 0.02
+        contexts = contexts.clone().requires_grad_()
+        lr = scaled_lr if options.lr is None else options.lr
+        optimizer = torch.optim.AdamW([contexts], lr=lr, weight_decay=0.01)
+        kept = None
+        for _ in range(options.steps):
+            with torch.enable_grad():
+                logs = self.log_probabilities(views, model.class_features(contexts))
+                if kept is None:
+                    kept = by_confidence(logs)[: kept_count(options.keep, len(views))]
+                optimizer.zero_grad()
+                entropy(log_mean(logs[:, kept].flatten(0, 1), 0)).backward()
+            optimizer.step()
+        return contexts.detach()
+
+
+def log_mean(log_probabilities: Tensor, axis: int) -> Tensor:
+    return log_probabilities.logsumexp(axis) - math.log(log_probabilities.shape[axis])

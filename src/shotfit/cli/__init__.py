@@ -1,0 +1,56 @@
+"""The shotfit command. Each command imports torch only once it runs."""
+
+import io
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+import typer
+
+from shotfit.cli import demo, evaluate, fit, import_, info, methods, predict
+from shotfit.cli.output import complain
+from shotfit.errors import ShotfitError, ShotfitWarning
+
+app = typer.Typer(
+    help="Turn a few labelled images into a classifier. Start with: shotfit demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command("fit")(fit.run)
+app.command("predict")(predict.run)
+app.command("evaluate")(evaluate.run)
+app.command("methods")(methods.run)
+app.command("info")(info.run)
+app.command("import")(import_.run)
+app.command("demo")(demo.run)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    _quieten_libraries()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            warnings.simplefilter("default", ShotfitWarning)
+            warnings.showwarning = _show_warning
+            app(arguments, prog_name="shotfit")
+    except ShotfitError as error:
+        complain(f"Error: {error}")
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    if isinstance(message, ShotfitWarning):  # libraries add filters of their own as they load
+        complain(f"Warning: {message}")
+
+
+def _quieten_libraries() -> None:
+    logging.disable(logging.ERROR)
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")

@@ -1,0 +1,76 @@
+"""shotfit evaluate"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from shotfit.cli import flags
+from shotfit.cli.output import finish, percent, print_json, print_table
+from shotfit.defaults import MIN_CONFIDENCE
+
+if TYPE_CHECKING:
+    from shotfit.metrics import Evaluation
+
+
+def run(
+    model: flags.Model,
+    data: Annotated[
+        Path, Argument(metavar="DATA", help="A folder of class folders, a table or a split file.")
+    ],
+    classes: flags.Choices = None,
+    min_confidence: flags.MinConfidence = MIN_CONFIDENCE,
+    adapt: flags.Adapt = None,
+    settings: flags.Settings = None,
+    seed: flags.Seed = 0,
+    backbone: flags.BackboneCopy = None,
+    images: flags.Images = None,
+    columns: flags.Columns = None,
+    encoding: flags.Encoding = "utf-8",
+    device: flags.Device = None,
+    precision: flags.Precision = "auto",
+    no_cache: flags.NoCache = False,
+    as_json: flags.Json = False,
+) -> None:
+    """Score a model on labelled images."""
+    test = flags.read_data([data], "test", images, columns, encoding)
+
+    from shotfit.stream import Stream
+
+    adaptation = flags.open_adaptation(adapt, settings)
+    predictor = flags.open_model(model, classes, encoding, backbone, device, precision)
+    stream = Stream(predictor, adaptation, cache=not no_cache, progress=True)
+    result = stream.evaluate(test, min_confidence=min_confidence, seed=seed)
+    if as_json:
+        print_json(asdict(result))
+    else:
+        print_evaluation(result)
+    finish(len(result.unreadable))
+
+
+def print_evaluation(result: "Evaluation") -> None:
+    print_table(
+        [
+            ("Images", result.images),
+            ("Accuracy", percent(result.accuracy)),
+            ("Macro F1", percent(result.macro_f1)),
+            ("Calibration error", f"{result.ece:.3f}"),
+            ("Rows that are ok", percent(result.ok_share)),
+            ("Their accuracy", percent(result.ok_accuracy)),
+        ]
+    )
+    print()
+    print_table(
+        (
+            (label, score.images, *map(percent, (score.accuracy, score.precision, score.f1)))
+            for label, score in result.per_class.items()
+        ),
+        header=("Class", "Images", "Accuracy", "Precision", "F1"),
+    )
+    if result.confusions:
+        print()
+        print_table(
+            ((wrong.label, wrong.predicted, wrong.images) for wrong in result.confusions[:5]),
+            header=("Class", "Taken for", "Images"),
+        )

@@ -1,0 +1,119 @@
+"""shotfit fit"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from shotfit.cli import flags
+from shotfit.cli.output import finish, percent, print_json, print_table
+from shotfit.defaults import BACKBONE
+from shotfit.errors import ShotfitError
+
+if TYPE_CHECKING:
+    from shotfit.fitting.report import FitReport
+
+
+def run(
+    data: Annotated[
+        list[Path] | None,
+        Argument(metavar="DATA...", help="Folders of class folders, tables or split files."),
+    ] = None,
+    *,
+    output: flags.Output,
+    method: Annotated[str, Option(metavar="NAME", help="See 'shotfit methods'.")] = "auto",
+    backbone: flags.Backbone = BACKBONE,
+    shots: Annotated[
+        int | None, Option(metavar="K", min=1, help="Use at most this many images a class.")
+    ] = None,
+    seed: flags.Seed = 0,
+    template: Annotated[
+        list[str] | None,
+        Option(
+            metavar="TEXT", help="As in 'a photo of a {}.', or seven, sixty or eighty. Repeats."
+        ),
+    ] = None,
+    classes: Annotated[
+        Path | None, Option(metavar="FILE", help="Descriptions of classes, and further classes.")
+    ] = None,
+    recipe: Annotated[
+        str, Option(metavar="fast|paper", help="paper gives the published settings.")
+    ] = "fast",
+    settings: flags.Settings = None,
+    val: Annotated[
+        Path | None, Option(metavar="DATA", help="Other labelled images, to score the fit on.")
+    ] = None,
+    unlabelled: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Unlabelled images of the same kind, to learn from."),
+    ] = None,
+    images: flags.Images = None,
+    columns: flags.Columns = None,
+    encoding: flags.Encoding = "utf-8",
+    device: flags.Device = None,
+    precision: flags.Precision = "auto",
+    no_cache: flags.NoCache = False,
+    as_json: flags.Json = False,
+) -> None:
+    """Learn from labelled images, and save the model."""
+    from shotfit.data.classes import read_classes
+
+    if not (data or classes):
+        raise ShotfitError("Give a folder of class folders, or --classes for a zero-shot model.")
+    flags.check_output(output)
+    train = flags.read_data(data, "train", images, columns, encoding) if data else None
+    held_out = flags.read_data([val], "val", images, columns, encoding) if val else None
+    described = read_classes(classes, encoding) if classes else None
+
+    from shotfit.classifier import Classifier
+    from shotfit.methods.registry import METHODS
+
+    unchecked_recipe: Any = recipe  # fit names the nearest real one
+    classifier = Classifier(
+        METHODS.parse(method, settings or []),
+        backbone=backbone,
+        recipe=unchecked_recipe,
+        template=template,
+        classes=described,
+        random_state=seed,
+        device=device,
+        precision=precision,
+        cache=not no_cache,
+    )
+    sample = train.sample(shots, seed) if train and shots else train
+    classifier.fit(sample, val=held_out, unlabelled=unlabelled).save(output)
+
+    report, name, labels = classifier.report_, classifier.method_.name, classifier.classes_.tolist()
+    if as_json:
+        made = {"model": str(output), "method": name, "options": asdict(classifier.method_)}
+        print_json(made | {"classes": labels} | asdict(report))
+    else:
+        print(f"Saved {output}: {name}, {len(labels)} classes, {report.images} images.")
+        print_report(report, name)
+    finish(len(report.unreadable))
+
+
+def print_report(report: "FitReport", method: str) -> None:
+    if report.interval is None:
+        print(f"There is no estimate of accuracy: {report.basis}.")
+    else:
+        low, high = report.interval
+        print(f"\nAccuracy to expect, from {report.basis} ({report.held_out} images):")
+        rows = {
+            "zeroshot": (percent(report.zero_shot_accuracy), ""),
+            "probe": (percent(report.probe_accuracy), ""),
+            method: (percent(report.estimated_accuracy), f"95% interval {low:.1%} to {high:.1%}"),
+        }
+        print_table((f"  {name}", *cells) for name, cells in rows.items() if cells[0] != "-")
+    if report.weakest:
+        weakest = ", ".join(f"{label} ({share:.0%})" for label, share in report.weakest.items())
+        print(f"Weakest classes: {weakest}")
+    for conflict in report.conflicts:
+        print("\nThe same picture has different labels:")
+        for path, label in zip(conflict.paths, conflict.labels, strict=True):
+            print(f"  {path}: {label}")
+    if report.suspects:
+        print("\nThese may be mislabelled:")
+    for suspect in report.suspects:
+        print(f"  {suspect.path}: labelled {suspect.label}, looks like {suspect.looks_like}")

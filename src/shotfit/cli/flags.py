@@ -1,0 +1,98 @@
+"""Flags that several commands share, and what they open."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from shotfit.errors import ShotfitError
+from shotfit.files import check_writable
+
+if TYPE_CHECKING:
+    from shotfit.adapt.contract import Adaptation
+    from shotfit.data.dataset import Dataset
+    from shotfit.data.splits import Split
+    from shotfit.predictor import Predictor
+
+Model = Annotated[Path, Argument(metavar="MODEL", help="A model saved by fit or import.")]
+Output = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model to write.")]
+Backbone = Annotated[
+    str, Option(metavar="ID", help="A hub id, a local folder, or open_clip:RN50/openai.")
+]
+BackboneCopy = Annotated[
+    str | None, Option(metavar="DIR", help="A local copy of the model's backbone.")
+]
+Choices = Annotated[Path | None, Option(metavar="FILE", help="The classes to choose from.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="An option; see 'shotfit methods NAME'. Repeats."),
+]
+Adapt = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Adapt at test time: tpt, dynaprompt, zero, tda, stata."),
+]
+MinConfidence = Annotated[
+    float, Option(metavar="P", min=0, max=1, help="Below this confidence a row is unsure.")
+]
+Seed = Annotated[int, Option(metavar="N", min=0, help="Seeds whatever is random.")]
+Images = Annotated[
+    Path | None, Option(metavar="DIR", help="Where the images of a table or split file are.")
+]
+Columns = Annotated[
+    str | None, Option(metavar="IMAGE,LABEL", help="A table's own headers for these two.")
+]
+Encoding = Annotated[str, Option(metavar="NAME", help="The encoding of tables and class lists.")]
+Device = Annotated[
+    str | None, Option(metavar="NAME", help="cpu, cuda or mps; by default the best present.")
+]
+Precision = Annotated[
+    str, Option(metavar="auto|fp32|bf16", help="auto is bf16 where the hardware has it.")
+]
+NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor keep image features.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+
+
+def read_data(
+    paths: Sequence[Path], split: "Split", images: Path | None, columns: str | None, encoding: str
+) -> "Dataset":
+    from shotfit.data.sources import read_dataset
+
+    image, comma, label = (columns or "").partition(",")
+    if columns is not None and not (image and comma and label):
+        raise ShotfitError(f"--columns takes two headers, as in file,species, not '{columns}'.")
+    pair = (image, label) if columns else None
+    return read_dataset(paths, split, images=images, columns=pair, encoding=encoding)
+
+
+def check_output(path: Path) -> None:
+    """Refuse a place that cannot be written, or that holds somebody's image."""
+    from shotfit.data.formats import is_image
+
+    check_writable(path)
+    if path.is_file() and is_image(path):
+        raise ShotfitError(f"{path} is an image, which shotfit never replaces. Give another name.")
+
+
+def open_adaptation(name: str | None, settings: list[str] | None) -> "Adaptation | None":
+    from shotfit.adapt.registry import ADAPTATIONS
+
+    if settings and not name:
+        raise ShotfitError("Here --set gives options to an adaptation. Name one with --adapt.")
+    return ADAPTATIONS.parse(name, settings or []) if name else None
+
+
+def open_model(
+    path: Path,
+    classes: Path | None,
+    encoding: str,
+    backbone: str | None,
+    device: str | None,
+    precision: str,
+) -> "Predictor":
+    from shotfit import storage
+    from shotfit.data.classes import read_classes
+
+    choices = read_classes(classes, encoding) if classes else None
+    predictor = storage.load(path, backbone, device, precision)
+    return predictor.with_classes(choices) if choices else predictor

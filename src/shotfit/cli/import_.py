@@ -1,0 +1,38 @@
+"""shotfit import"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from shotfit.cli import flags
+
+
+def run(
+    checkpoint: Annotated[
+        Path, Argument(metavar="CHECKPOINT", help="A file such as model.pth.tar-50.")
+    ],
+    classes: Annotated[
+        Path, Option(metavar="FILE", help="The classes; in training order if class-specific.")
+    ],
+    backbone: flags.Backbone,
+    output: flags.Output,
+    method: Annotated[
+        str | None, Option(metavar="NAME", help="Which method made it, where files look alike.")
+    ] = None,
+    encoding: flags.Encoding = "utf-8",
+    device: flags.Device = None,
+    precision: flags.Precision = "auto",
+) -> None:
+    """Convert a checkpoint saved by the code of the papers' authors."""
+    from shotfit import storage
+    from shotfit.backbones import load_backbone
+    from shotfit.data.classes import read_classes
+    from shotfit.fitting.importing import convert, read_checkpoint
+
+    flags.check_output(output)
+    known, tensors = read_classes(classes, encoding), read_checkpoint(checkpoint)
+    opened = load_backbone(backbone, device=device, precision=precision)
+    predictor = convert(checkpoint, tensors, opened, known, method)
+    storage.save(predictor, output)
+    print(f"Saved {output}: {predictor.method.name}, {len(known)} classes.")

@@ -1,0 +1,41 @@
+"""shotfit info"""
+
+from shotfit.cli import flags
+from shotfit.cli.output import percent, print_json, print_table
+
+
+def run(model: flags.Model, as_json: flags.Json = False) -> None:
+    """Show what a model holds and how it was made."""
+    from shotfit.storage import summary
+
+    saved = summary(model)
+    if as_json:
+        print_json(saved)
+        return
+    training, backbone, templates = saved["training"], saved["backbone"], saved["templates"]
+    estimate = training.get("estimated_accuracy")
+    facts = {
+        "Method": saved["method"],
+        "Options": " ".join(f"{key}={_short(value)}" for key, value in saved["options"].items()),
+        "Backbone": backbone["id"],
+        "Revision": backbone["revision"],
+        "Template": templates[0] if len(templates) == 1 else f"an ensemble of {len(templates)}",
+        "Learned values": f"{saved['parameters']:,}",
+        "Imported from": training.get("imported_from"),
+        "Recipe": training.get("recipe"),
+        "Seed": training.get("seed"),
+        "Training images": training.get("images"),
+        "Expected accuracy": None if estimate is None else percent(estimate),
+        "Written by": f"shotfit {saved['shotfit_version']}, format {saved['format_version']}",
+    }
+    print_table((name, fact) for name, fact in facts.items() if fact not in (None, ""))
+    print()
+    counts = training.get("images_per_class", {})
+    print_table(
+        ((c["label"], counts.get(str(c["label"]), "-"), c["text"]) for c in saved["classes"]),
+        header=("Class", "Images", "Text"),
+    )
+
+
+def _short(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else repr(value)

@@ -1,0 +1,1 @@
+"""From labelled images, or an authors' checkpoint, to a predictor and a report on it."""

@@ -1,0 +1,56 @@
+"""Logits for images that had no say in the fit that scores them."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from shotfit.fitting.learning import learn
+from shotfit.predictor import Predictor
+from shotfit.progress import track
+from shotfit.training.contract import Method
+from shotfit.training.task import Images, Task
+
+_FOLDS = 10
+_ENOUGH_IMAGES = 2000
+
+
+@dataclass(frozen=True)
+class Scored:
+    images: Images
+    logits: Tensor
+
+    @property
+    def right(self) -> Tensor:
+        return self.logits.argmax(1) == self.images.targets
+
+
+def score(predictor: Predictor, images: Images) -> Scored:
+    encoder = predictor.encoder(images.encoder.cache)
+    features = images.encoded(encoder) if encoder.adapted else images.features(taps=encoder.taps)
+    logits = [predictor.logits(chunk) for chunk in features[:, 0].split(64)]
+    return Scored(images, torch.cat(logits))
+
+
+def cross_validate(
+    method: Method, task: Task, seed: int, like: Predictor | None = None
+) -> Scored | None:
+    """Repeat the whole fit, its choice of settings included, without each fold in turn.
+
+    Other settings give logits of another size, so each fold's are brought to the size of `like`'s.
+    """
+    indices: list[Tensor] = []
+    logits = []
+    for kept, held in track(task.train.folds(_FOLDS), "Estimating", _FOLDS, task.progress):
+        model = learn(method, replace(task, train=task.train.subset(kept), progress=False), seed)
+        refit, common = Predictor(model, ()), task.train.subset(kept[:: 1 + len(kept) // 64])
+        size = _size(like, common) / _size(refit, common) if like else 1
+        logits.append(size * score(refit, task.train.subset(held)).logits)
+        indices.append(held)
+        if sum(map(len, indices)) >= _ENOUGH_IMAGES:
+            break
+    return Scored(task.train.subset(torch.cat(indices)), torch.cat(logits)) if logits else None
+
+
+def _size(predictor: Predictor, images: Images) -> Tensor:
+    return score(predictor, images).logits.std(1).mean().clamp(min=1e-12)

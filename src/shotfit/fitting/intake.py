@@ -1,0 +1,49 @@
+"""Reading each image once before a fit, to set aside the unreadable and to find copies."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from shotfit.data.dataset import Dataset
+from shotfit.data.decoding import ImageSource
+from shotfit.data.duplicates import first_copies, thumbnail
+from shotfit.errors import UnreadableImageError, warn
+from shotfit.progress import track
+from shotfit.training.encoder import Encoder, prefetched
+from shotfit.training.task import Images
+
+
+@dataclass
+class Intake:
+    encoder: Encoder
+    progress: bool
+    unreadable: dict[str, str] = field(default_factory=dict)
+    _thumbnails: dict[int, NDArray[np.uint8]] = field(default_factory=dict)
+
+    def readable(self, data: Dataset) -> Dataset:
+        kept = []
+        results = track(prefetched(_read, data.images, 32), "Reading", len(data), self.progress)
+        for index, result in enumerate(results):
+            if isinstance(result, UnreadableImageError):
+                warn(f"{result} It is left out.")
+                self.unreadable[result.name] = result.reason
+            else:
+                self._thumbnails[id(data.images[index])] = result
+                kept.append(index)
+        return data.subset(kept)
+
+    def images(self, data: Dataset) -> Images:
+        """`data` must have passed through `readable`."""
+        groups = first_copies([self._thumbnails[id(image)] for image in data.images])
+        numbers = torch.tensor([data.targets, groups], dtype=torch.long)
+        targets, copies = numbers.to(self.encoder.backbone.device)
+        return Images(data.images, targets, copies, self.encoder, self.progress)
+
+
+def _read(source: ImageSource) -> NDArray[np.uint8] | UnreadableImageError:
+    try:
+        return thumbnail(source)
+    except UnreadableImageError as error:
+        return error

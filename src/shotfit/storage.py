@@ -1,0 +1,99 @@
+"""The saved model. docs/models.md describes the format."""
+
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from pathlib import Path
+
+from torch import Tensor
+
+from shotfit.backbones import Backbone, load_backbone
+from shotfit.data.classes import Class
+from shotfit.data.views import Preprocessing
+from shotfit.errors import ShotfitError
+from shotfit.methods.registry import METHODS
+from shotfit.predictor import Predictor
+from shotfit.sealed import Description, SealedFormat, checksum
+
+MODEL_FILE = SealedFormat("shotfit", "model", version=1)
+
+_CLASS_FEATURES = "class_features"
+
+
+def save(predictor: Predictor, path: Path) -> None:
+    backbone, tensors = predictor.backbone, predictor.model.state_dict()
+    traits = predictor.method.traits
+    if traits.reads_text and not traits.text_per_image:
+        tensors[_CLASS_FEATURES] = predictor.class_features
+    description = _scoring(predictor) | {
+        "backbone": {
+            "id": backbone.name,
+            "revision": backbone.revision,
+            "fingerprint": backbone.fingerprint,
+        },
+        "preprocessing": asdict(backbone.preprocessing),
+        "training": predictor.training,
+        "shotfit_version": version("shotfit"),
+    }
+    MODEL_FILE.write(path, description, tensors)
+
+
+def identity(predictor: Predictor, *settings: object) -> str:
+    """A short id that changes whenever the predictions might."""
+    extras = {"backbone": predictor.backbone.fingerprint, "settings": repr(settings)}
+    return checksum(_scoring(predictor) | extras, predictor.model.state_dict())[:12]
+
+
+def summary(path: Path) -> Description:
+    """What the file holds, read without its backbone."""
+    description, tensors = MODEL_FILE.read(path)
+    learned = [tensor for name, tensor in tensors.items() if name != _CLASS_FEATURES]
+    return description | {"parameters": sum(map(Tensor.numel, learned))}
+
+
+def load(
+    path: Path, backbone: str | None = None, device: str | None = None, precision: str = "auto"
+) -> Predictor:
+    saved, tensors = MODEL_FILE.read(path)
+    try:
+        if saved["method"] not in METHODS:
+            raise ShotfitError(f"{path} needs the method '{saved['method']}'. Upgrade shotfit.")
+        method = METHODS[saved["method"]](**saved["options"])
+        opened = load_backbone(
+            backbone or saved["backbone"]["id"],
+            revision=None if backbone else saved["backbone"]["revision"],
+            device=device,
+            precision=precision,
+        )
+        _check_same(opened, saved, path)
+        features = tensors.pop(_CLASS_FEATURES, None)
+        classes = [Class(**known) for known in saved["classes"]]
+        return replace(
+            Predictor.restored(method, opened, classes, saved["templates"], tensors),
+            temperature=saved["temperature"],
+            training=saved["training"],
+            stored_features=None if features is None else features.to(opened.device),
+        )
+    except (LookupError, RuntimeError, TypeError) as error:
+        raise MODEL_FILE.damaged(path, error) from error
+
+
+def _scoring(predictor: Predictor) -> Description:
+    return {
+        "method": predictor.method.name,
+        "options": asdict(predictor.method),
+        "classes": [asdict(known) for known in predictor.classes],
+        "templates": predictor.model.templates,
+        "temperature": predictor.temperature,
+    }
+
+
+def _check_same(backbone: Backbone, saved: Description, path: Path) -> None:
+    stated = saved["preprocessing"]
+    pixels = Preprocessing(**stated | {key: tuple(stated[key]) for key in ("mean", "std")})
+    has_same_weights = backbone.fingerprint == saved["backbone"]["fingerprint"]
+    if not has_same_weights or backbone.preprocessing != pixels:
+        raise ShotfitError(
+            f"{path} was fitted on the backbone '{saved['backbone']['id']}', but '{backbone.name}' "
+            f"has other {'preprocessing' if has_same_weights else 'weights'}. "
+            "Give --backbone a copy of the same model, or fit again."
+        )

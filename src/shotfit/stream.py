@@ -1,0 +1,180 @@
+"""Running a predictor over images, plainly or with an adaptation."""
+
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from shotfit import storage
+from shotfit.adapt.contract import Adaptation, Adapter
+from shotfit.data.classes import Label
+from shotfit.data.decoding import ImageSource, name_of
+from shotfit.data.inputs import Inputs, Labelled, as_dataset, as_images
+from shotfit.data.rows import Row
+from shotfit.defaults import MIN_CONFIDENCE
+from shotfit.errors import ShotfitError, UnreadableImageError, warn
+from shotfit.files import StrPath
+from shotfit.metrics import Evaluation, evaluation
+from shotfit.predictor import Predictor
+from shotfit.progress import track, with_forecast
+from shotfit.sealed import SealedFormat
+from shotfit.training.cache import FeatureCache
+from shotfit.training.encoder import batches
+
+STATE_FILE = SealedFormat("shotfit_state", "adaptation state", version=1)
+
+Outcome = Tensor | UnreadableImageError
+
+
+class Stream:
+    """Labels images in the order given. An online adaptation's state lasts across calls."""
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        adaptation: Adaptation | None = None,
+        *,
+        state: StrPath | None = None,
+        cache: bool = True,
+        progress: bool = False,
+    ) -> None:
+        self._predictor, self._adaptation, self._progress = predictor, adaptation, progress
+        self._encoder = predictor.encoder(FeatureCache() if cache else None)
+        kind: type[Adapter[Any]] = adaptation.adapter_class() if adaptation else Adapter
+        self._adapter = kind(adaptation, predictor)
+        if state is not None:
+            self._restore(Path(state))
+
+    def label(
+        self, images: Inputs, *, top: int = 1, min_confidence: float = MIN_CONFIDENCE
+    ) -> Iterator[Row]:
+        """A row for each image, errors included. Folders are searched at any depth."""
+        _check_line(min_confidence)
+        if top < 1:
+            raise ShotfitError(f"top must be at least 1, not {top}.")
+        sources = as_images(images)
+        outcomes = self._outcomes(sources)
+        return (
+            self._row(name_of(source), outcome, top, min_confidence)
+            for outcome, source in zip(outcomes, sources, strict=True)
+        )
+
+    def predict_proba(self, images: Inputs) -> NDArray[np.float64]:
+        """A row of probabilities for each image. An unreadable one raises."""
+        sources = as_images(images, search_folders=False)
+        result = np.empty((len(sources), len(self._predictor.classes)))
+        for index, outcome in enumerate(self._outcomes(sources)):
+            if isinstance(outcome, UnreadableImageError):
+                raise outcome
+            result[index] = outcome.numpy()
+        result /= result.sum(1, keepdims=True)
+        return result
+
+    def evaluate(
+        self,
+        X: Labelled,
+        y: Iterable[Label] | None = None,
+        *,
+        min_confidence: float = MIN_CONFIDENCE,
+        seed: int = 0,
+    ) -> Evaluation:
+        """Score labelled images. They are shuffled: one class at a time is a biased stream."""
+        _check_line(min_confidence)
+        data = as_dataset(X, y, "test").relabelled(self._predictor.classes)
+        data = data.subset(shuffled(range(len(data)), seed))
+        labels, rows, unreadable = [], [], {}
+        outcomes = self._outcomes(data.images, data.targets)
+        for outcome, target in zip(outcomes, data.targets, strict=True):
+            if isinstance(outcome, UnreadableImageError):
+                warn(f"{outcome} It is left out.")
+                unreadable[outcome.name] = outcome.reason
+            else:
+                labels.append(data.classes[target].label)
+                rows.append(self._ranked(outcome, 1)[0])
+        if not rows:
+            raise ShotfitError("None of the images could be read, so there is nothing to score.")
+        predicted, confidences = zip(*rows, strict=True)
+        is_ok = [confidence >= min_confidence for confidence in confidences]
+        return evaluation(labels, predicted, confidences, is_ok, unreadable)
+
+    def reset(self) -> None:
+        """Forget the images seen so far."""
+        self._adapter.state = self._adapter.initial_state()
+
+    def save(self, path: StrPath) -> None:
+        """Keep the state, for `Classifier.adapt(..., state=path)` to go on from."""
+        STATE_FILE.write(Path(path), self._origin(), self._adapter.state)
+
+    def _origin(self) -> dict[str, Any]:
+        adaptation = self._adaptation
+        return {
+            "model": storage.identity(self._predictor),
+            "adaptation": adaptation.name if adaptation else None,
+            "options": asdict(adaptation) if adaptation else {},
+        }
+
+    def _restore(self, path: Path) -> None:
+        saved, tensors = STATE_FILE.read(path)
+        origin = self._origin()
+        for key, other in (("model", "another model"), ("adaptation", "another adaptation")):
+            if saved.get(key) != origin[key]:
+                raise ShotfitError(f"{path} holds the state of {other}. Give a new --state file.")
+        if changed := [
+            f"{k}={v}" for k, v in saved["options"].items() if origin["options"][k] != v
+        ]:
+            raise ShotfitError(
+                f"{path} was made with other options: {', '.join(changed)}. Set the same ones, or "
+                "give a new --state file."
+            )
+        device = self._predictor.backbone.device
+        self._adapter.state = {name: tensor.to(device) for name, tensor in tensors.items()}
+
+    def _outcomes(
+        self, sources: Sequence[ImageSource], targets: Sequence[int] | None = None
+    ) -> Iterator[Outcome]:
+        """Each image's probabilities, or the reason that it has none."""
+        if targets is None and self._adaptation and self._adaptation.needs_labels:
+            raise ShotfitError("The oracle needs the true labels, so only evaluate can run it.")
+        features = self._encoder.stream(sources, self._adapter.views)
+        if self._adaptation and self._progress:
+            features = with_forecast(features, len(sources))
+        return self._adapted(track(features, "Labelling", len(sources), self._progress), targets)
+
+    def _adapted(
+        self, stream: Iterable[Outcome], targets: Sequence[int] | None
+    ) -> Iterator[Outcome]:
+        for window in batches(enumerate(stream), self._adapter.window):
+            outcomes = dict(window)
+            if read := {index: item for index, item in window if isinstance(item, Tensor)}:
+                known = None if targets is None else [targets[index] for index in read]
+                with torch.no_grad():
+                    rows = self._adapter.probabilities(torch.stack([*read.values()]), known)
+                outcomes.update(zip(read, rows.cpu(), strict=True))
+            yield from outcomes.values()
+
+    def _ranked(self, probabilities: Tensor, top: int) -> list[tuple[Label, float]]:
+        best = probabilities.argsort(descending=True, stable=True)[:top].tolist()
+        return [(self._predictor.classes[c].label, float(probabilities[c])) for c in best]
+
+    def _row(self, path: str, outcome: Outcome, top: int, min_confidence: float) -> Row:
+        if isinstance(outcome, UnreadableImageError):
+            return Row(path, None, None, "error", outcome.reason)
+        (label, confidence), *others = self._ranked(outcome, top)
+        is_ok = confidence >= min_confidence
+        return Row(path, label, confidence, "ok" if is_ok else "unsure", alternatives=tuple(others))
+
+
+def shuffled(items: Iterable[Any], seed: int) -> list[Any]:
+    draw = random.Random(seed).random
+    return sorted(items, key=lambda _: draw())
+
+
+def _check_line(min_confidence: float) -> None:
+    if not 0 <= min_confidence <= 1:
+        raise ShotfitError(f"--min-confidence must be from 0 to 1, not {min_confidence}.")

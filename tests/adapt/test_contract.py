@@ -1,0 +1,123 @@
+"""What every adaptation must do, on top of every kind of model."""
+
+import numpy as np
+import pytest
+from support import ANSWERS, QUERIES, close, fitted
+
+import shotfit
+from shotfit import ShotfitError
+from shotfit.adapt import TDA, TPT, DynaPrompt, StatA, Zero
+from shotfit.adapt.registry import ADAPTATIONS
+from shotfit.methods import CVTE, IVLP, CoCoOp, CoOp, LoRA, MaPLe, PromptSRC
+
+pytestmark = pytest.mark.filterwarnings("ignore::shotfit.ShotfitWarning")
+
+EVERY = {
+    "tpt": TPT(views=4),
+    "online": TPT(views=4, online=True, augmix=True),
+    "dynaprompt": DynaPrompt(views=4, buffer=2),
+    "zero": Zero(views=4),
+    "tda": TDA(views=2),
+    "stata": StatA(),
+}
+BASES = {
+    "auto": "auto",
+    "probe": "probe",
+    "coop-specific": CoOp(epochs=1, class_specific=True),
+    "cocoop": CoCoOp(epochs=1, shared_epochs=0),
+    "maple": MaPLe(epochs=1),
+    "promptsrc": PromptSRC(epochs=1, templates=1),
+    "deep-vision": IVLP(length=0, epochs=1),
+    "cvte": CVTE(epochs=1),
+    "lora": LoRA(epochs=1),
+    "tip": "tip",
+}
+SENSELESS = {("probe", "tpt"), ("probe", "dynaprompt"), ("probe", "stata"), ("cocoop", "stata")}
+each_adaptation = pytest.mark.parametrize("adaptation", EVERY.values(), ids=EVERY)
+
+
+@pytest.fixture(scope="module")
+def zero_shot(either):
+    return fitted("zeroshot", either)
+
+
+@pytest.fixture(scope="module", params=BASES.values(), ids=BASES)
+def base(request, clip):
+    return fitted(request.param, clip)
+
+
+def test_every_registered_adaptation_is_covered():
+    assert {adaptation.name for adaptation in EVERY.values()} == set(ADAPTATIONS)
+
+
+@each_adaptation
+def test_it_wraps_a_model_without_changing_it_or_refuses_at_once(base, adaptation):
+    if (base.method_.name, adaptation.name) in SENSELESS:
+        with pytest.raises(ShotfitError, match="Adapt it with zero or tda"):
+            base.adapt(adaptation)
+        return
+    before = base.predict_proba(QUERIES)
+    adapted = base.adapt(adaptation).predict_proba(QUERIES)
+    assert np.isfinite(adapted).all()
+    close(adapted.sum(1), np.ones(len(QUERIES)))
+    assert np.array_equal(base.predict_proba(QUERIES), before)
+
+
+def test_a_rate_of_zero_gives_the_base_prediction(base):
+    if base.method_.name != "probe":
+        close(base.adapt(TPT(views=3, lr=0)).predict_proba(QUERIES), base.predict_proba(QUERIES))
+
+
+@each_adaptation
+def test_its_scope_is_as_declared(zero_shot, adaptation):
+    forwards = zero_shot.adapt(adaptation).predict_proba(QUERIES)
+    backwards = zero_shot.adapt(adaptation).predict_proba(QUERIES[::-1])[::-1]
+    assert np.allclose(forwards, backwards, atol=1e-4) == (adaptation.scope != "online")
+
+
+@pytest.mark.parametrize("adaptation", [a for a in EVERY.values() if a.scope == "online"], ids=repr)
+def test_a_stream_cut_by_save_and_load_gives_the_rows_of_the_whole(zero_shot, adaptation, tmp_path):
+    whole = zero_shot.adapt(adaptation)
+    expected = whole.predict_proba(QUERIES)
+    first = zero_shot.adapt(adaptation)
+    rows = [first.predict_proba(QUERIES[:1]), first.predict_proba(QUERIES[1:3])]
+    first.save(tmp_path / "state")
+    zero_shot.save(tmp_path / "model")
+    tomorrow = shotfit.load(tmp_path / "model", device="cpu", precision="fp32")
+    rows.append(tomorrow.adapt(adaptation, state=tmp_path / "state").predict_proba(QUERIES[3:]))
+    close(np.concatenate(rows), expected, 1e-6)
+    whole.reset()
+    close(whole.predict_proba(QUERIES), expected, 1e-6)
+
+
+@each_adaptation
+def test_an_unreadable_image_is_a_row_and_changes_nothing(zero_shot, adaptation, tmp_path):
+    (broken := tmp_path / "broken.png").write_bytes(b"")
+    clean = list(zero_shot.adapt(adaptation).label(QUERIES[:3]))
+    rows = list(zero_shot.adapt(adaptation).label([QUERIES[0], broken, *QUERIES[1:3]]))
+    assert rows.pop(1).status == "error"
+    assert rows == clean
+
+
+def test_a_state_fits_only_its_own_model_and_options(clip, tmp_path):
+    model = fitted("zeroshot", clip)
+    model.adapt("tda").save(path := tmp_path / "state")
+    for other, adaptation, message in [
+        (model.with_classes(["red", "blue"]), "tda", "another model"),
+        (model, "dynaprompt", "another adaptation"),
+        (model, TDA(positive=5), "other options: positive=3"),
+    ]:
+        with pytest.raises(ShotfitError, match=message):
+            other.adapt(adaptation, state=path)
+
+
+def test_only_evaluate_offers_the_oracle(zero_shot):
+    oracle = zero_shot.adapt(TPT(views=2, oracle=True))
+    with pytest.raises(ShotfitError, match="only evaluate"):
+        oracle.label(QUERIES)
+    assert oracle.evaluate(QUERIES, ANSWERS).images == len(QUERIES)
+
+
+def test_an_ensemble_has_no_one_prompt_to_tune(clip):
+    with pytest.raises(ShotfitError, match="needs one template"):
+        fitted("zeroshot", clip, template="seven").adapt("tpt")

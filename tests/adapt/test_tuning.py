@@ -1,0 +1,131 @@
+"""TPT and DynaPrompt against slow, plain versions."""
+
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import torch
+from reference import Reference
+from support import QUERIES, close, fitted, model_of, spy
+from tiny import pictures
+
+from shotfit.adapt import TPT, DynaPrompt
+from shotfit.backbones import Backbone
+from shotfit.data.views import Views, render
+
+pytestmark = pytest.mark.filterwarnings("ignore::shotfit.ShotfitWarning")
+
+STREAM = [pictures(5, seed=2)[0][i] for i in np.random.RandomState(0).permutation(15)]
+SETTINGS = {"views": 8, "keep": 0.25, "lr": 0.02}
+
+
+@pytest.fixture(scope="module")
+def base(either):
+    return fitted("zeroshot", either)
+
+
+def entropy(p):
+    return -(p * p.log()).sum(-1)
+
+
+class Plain:
+    """DynaPrompt as the paper states it, one prompt and one class at a time."""
+
+    def __init__(self, folder, base, size):
+        self.reference, self.model, self.size = Reference(folder), model_of(base), size
+        words = self.reference.tokenizer("a photo of a", add_special_tokens=False).input_ids
+        self.initial = self.reference.model.text_model.embeddings.token_embedding.weight[words]
+        self.buffer, self.events = [], set()
+
+    def probabilities(self, prompt):
+        classes = self.reference.classes(self.model.names, [prompt])
+        return (self.reference.scale * self.views @ classes.T).softmax(1)
+
+    def measures(self, prompt):
+        p = self.probabilities(prompt)
+        best = p[0].argmax()
+        return entropy(p.mean(0)), p[0, best] - p.mean(0)[best]
+
+    def __call__(self, image):
+        preprocessing = self.model.backbone.preprocessing
+        pixels = render(image, preprocessing, Views(8, 0.08), range(8))
+        self.views = self.reference.images(torch.from_numpy(pixels), preprocessing)
+        doubt, sensitivity = self.measures(self.initial)
+        passes = [e <= doubt and s >= sensitivity for e, s in map(self.measures, self.buffer)]
+        rest = [prompt for prompt, ok in zip(self.buffer, passes, strict=True) if not ok]
+        chosen = [prompt for prompt, ok in zip(self.buffer, passes, strict=True) if ok]
+        self.events.add("reuse" if chosen else "evict" if len(rest) == self.size else "append")
+        chosen = [prompt.clone().requires_grad_() for prompt in chosen or [self.initial]]
+        p = torch.stack([self.probabilities(prompt) for prompt in chosen])
+        surest = entropy(p).mean(0).argsort()[:2]
+        gradients = torch.autograd.grad(entropy(p[:, surest].mean((0, 1))), chosen)
+        # AdamW's first step, written out.
+        tuned = [
+            (prompt * (1 - 0.02 * 0.01) - 0.02 * g / (g.abs() + 1e-8)).detach()
+            for prompt, g in zip(chosen, gradients, strict=True)
+        ]
+        self.buffer = (tuned + rest)[: self.size]
+        return torch.stack([self.probabilities(prompt)[0] for prompt in tuned]).mean(0)
+
+
+def test_dynaprompt_over_a_stream_that_appends_reuses_and_evicts(either, base):
+    plain, stream = Plain(either, base, size=2), base.adapt(DynaPrompt(buffer=2, **SETTINGS))
+    for image in STREAM:
+        close(stream.predict_proba([image])[0], plain(image), 1e-3)
+        close(stream._adapter.state["offsets"] + plain.initial, torch.stack(plain.buffer), 1e-3)
+    assert plain.events == {"append", "reuse", "evict"}
+
+
+def test_tpt_is_dynaprompt_without_a_buffer(either, base):
+    plain = Plain(either, base, size=0)
+    expected = torch.stack([plain(image) for image in QUERIES])
+    close(base.adapt(TPT(**SETTINGS)).predict_proba(QUERIES), expected, 1e-3)
+    close(base.adapt(DynaPrompt(buffer=0, **SETTINGS)).predict_proba(QUERIES), expected, 1e-3)
+
+
+def test_online_tpt_starts_as_tpt_and_moves_by_at_most_its_rate(base):
+    online = base.adapt(TPT(online=True, **SETTINGS))
+    close(online.predict_proba(QUERIES[:1]), base.adapt(TPT(**SETTINGS)).predict_proba(QUERIES[:1]))
+    bound = 0.02 * (1 + 0.01 * model_of(base).context(None).abs()) + 1e-7
+    assert (online._adapter.state["offset"].abs() <= bound).all()
+
+
+def test_the_oracle_keeps_only_updates_that_were_right(base):
+    (row,) = base.adapt(TPT(**SETTINGS)).label(QUERIES[:1])
+    for label in base.classes_:
+        oracle = base.adapt(TPT(oracle=True, **SETTINGS))
+        oracle.evaluate(QUERIES[:1], [label])
+        assert bool(oracle._adapter.state) == (label == row.label)
+
+
+def buffers(base, **options):
+    stream = base.adapt(DynaPrompt(**SETTINGS | options))
+    return [stream._adapter.state["offsets"] for _ in stream.label(STREAM)]
+
+
+def test_a_copy_of_the_initial_prompt_is_selected_because_ties_pass(base):
+    assert {len(buffer) for buffer in buffers(base, lr=0)} == {1}
+
+
+def test_without_tests_the_one_prompt_is_always_reused(base):
+    assert {len(b) for b in buffers(base, entropy_test=False, probability_test=False)} == {1}
+
+
+def test_without_appending_a_full_buffer_of_one_is_online_tpt(base):
+    stuck = base.adapt(DynaPrompt(buffer=1, append=False, **SETTINGS)).predict_proba(STREAM)
+    close(stuck, base.adapt(TPT(online=True, **SETTINGS)).predict_proba(STREAM))
+
+
+def test_appending_leaves_the_other_prompts_bit_identical(base):
+    history = buffers(base)
+    grown = [(a, b) for a, b in pairwise(history) if len(b) > len(a)]
+    assert grown
+    assert all(torch.equal(before, after[1:]) for before, after in grown)
+
+
+def test_views_are_encoded_once_and_prompts_in_one_batch(clip, monkeypatch):
+    stream = fitted("zeroshot", clip, cache=False).adapt(DynaPrompt(**SETTINGS))
+    images, texts = (spy(monkeypatch, Backbone, f"encode_{what}") for what in ("images", "texts"))
+    stream.predict_proba(STREAM)
+    assert sum(len(pixels) for _, pixels in images) == 8 * len(STREAM)
+    assert len(texts) == 1 + 2 * len(STREAM)

@@ -1,0 +1,32 @@
+"""Record a tiny model of every method in a new format version: python tests/record_format.py"""
+
+import json
+import tempfile
+from pathlib import Path
+
+import tiny
+from support import QUERIES, fitted
+
+from shotfit.adapt import DynaPrompt
+from shotfit.methods.registry import METHODS
+from shotfit.storage import MODEL_FILE
+
+folder = Path(__file__).parent / "saved" / f"format-{MODEL_FILE.version}"
+folder.mkdir(parents=True)  # a released format is never recorded again
+scores = {}
+with tempfile.TemporaryDirectory() as backbone:
+    tiny.write_clip(backbone)
+    for name, kind in METHODS.items():
+        classifier = fitted(
+            kind().filled({"epochs": 2} if "epochs" in kind.option_names() else {}), backbone
+        )
+        classifier._predictor.backbone.name = "tiny-clip"
+        classifier.save(folder / f"{name}.shotfit")
+        scores[name] = classifier.predict_proba(QUERIES[::2]).round(5).tolist()
+        if name == "coop":
+            stream = classifier.adapt(DynaPrompt(views=4))
+            stream.predict_proba(QUERIES[1:])
+            stream.save(folder / "dynaprompt.state")
+            scores["dynaprompt"] = stream.predict_proba(QUERIES[:1]).round(5).tolist()
+lines = ",\n".join(f'  "{name}": {json.dumps(rows)}' for name, rows in scores.items())
+(folder / "scores.json").write_text(f"{{\n{lines}\n}}\n")
