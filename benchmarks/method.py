@@ -1,0 +1,36 @@
+"""One method's accuracy, fitting time and peak memory on a folder with train and test splits."""
+
+import argparse
+import time
+
+from common import peak_gigabytes, report
+
+import shotfit
+from shotfit.data.sources import read_dataset
+from shotfit.methods.registry import METHODS
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("data")
+parser.add_argument("method")
+parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+parser.add_argument("--test-shots", type=int, help="test on this many images of each class")
+parser.add_argument("--save", help="keep the model here")
+arguments = parser.parse_args()
+
+start = time.perf_counter()
+classifier = shotfit.Classifier(METHODS.parse(arguments.method, arguments.set)).fit(arguments.data)
+seconds = time.perf_counter() - start
+if arguments.save:
+    classifier.save(arguments.save)
+
+test = read_dataset(arguments.data, "test")
+start = time.perf_counter()
+result = classifier.evaluate(test.sample(arguments.test_shots or len(test), seed=0))
+report(
+    method=" ".join([arguments.method, *arguments.set]),
+    accuracy=result.accuracy,
+    images=result.images,
+    fit_seconds=seconds,
+    test_seconds=time.perf_counter() - start,
+    peak_gigabytes=peak_gigabytes(),
+)
