@@ -12,6 +12,7 @@ import shotfit
 from shotfit.adapt import TDA, TPT, DynaPrompt, StatA, Zero
 from shotfit.data.sources import read_dataset
 from shotfit.metrics import wilson_interval
+from shotfit.training.cache import FeatureCache
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data")
@@ -36,7 +37,9 @@ if arguments.test_shots:
 else:
     streams = {"zeroshot": base, "tda": base.adapt(TDA()), "stata": base.adapt(StatA())}
 
+shared_views = base._predictor.encoder(FeatureCache())
 for name in arguments.only or streams:
+    streams[name]._encoder = shared_views
     start = time.perf_counter()
     result = streams[name].evaluate(test)
     report(

@@ -8,12 +8,11 @@ from PIL import Image
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
-from support import ANSWERS, IMAGES, LABELS, QUERIES, close, fitted, spy
+from support import ANSWERS, IMAGES, LABELS, QUERIES, close, fitted
 
 import shotfit
 from shotfit import Classifier, ShotfitError, ShotfitWarning
 from shotfit.methods import CoOp, MaPLe
-from shotfit.training.encoder import Encoder
 
 
 @pytest.fixture(scope="module")
@@ -69,12 +68,10 @@ def test_an_unreadable_image_raises_in_predict_but_is_a_row_in_label(classifier,
     assert [row.status for row in classifier.label([broken, QUERIES[0]])] == ["error", "ok"]
 
 
-def test_label_reads_only_a_little_ahead(classifier, monkeypatch):
-    read = spy(monkeypatch, Encoder, "_prepare")
-    rows = classifier.label(QUERIES * 500)
-    next(rows)
-    rows.close()
-    assert 0 < len(read) < 500
+def test_label_reads_only_a_little_ahead(classifier):
+    images = iter(QUERIES * 500)
+    assert next(classifier.label(images)).label == ANSWERS[0]
+    assert len(list(images)) > 2500
 
 
 def test_evaluate_matches_classes_by_label(classifier):

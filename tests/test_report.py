@@ -78,3 +78,18 @@ def test_a_copy_under_another_label_and_a_mislabelled_image_are_pointed_out(clip
         (str(tmp_path / "red/stray.png"), "red", "blue"),
         (str(tmp_path / "green/copy.jpg"), "green", "blue"),
     }
+
+
+def test_validation_images_that_are_training_images_do_not_count(clip):
+    with pytest.warns(ShotfitWarning, match="12 of the validation images are also training"):
+        classifier = Classifier(backbone=clip).fit(
+            IMAGES, LABELS, val=(IMAGES + QUERIES, LABELS + ANSWERS)
+        )
+    assert classifier.report_.held_out == len(QUERIES)
+
+
+@quietly
+def test_classes_that_cannot_be_held_out_are_named(clip):
+    report = fitted("auto", clip, IMAGES[3:], LABELS[3:], classes=["gold"]).report_
+    assert (report.unscored, report.held_out) == (("blue", "gold"), 8)
+    assert fitted("auto", clip, IMAGES[3:9], LABELS[3:9]).report_.estimated_accuracy is None

@@ -7,7 +7,7 @@ import pytest
 import tiny
 import torch
 from sklearn.metrics import f1_score
-from support import IMAGES, QUERIES, close, spy
+from support import IMAGES, QUERIES, close, fitted, spy
 
 from shotfit import ShotfitError, ShotfitWarning, metrics
 from shotfit.backbones import Backbone, load_backbone
@@ -15,6 +15,7 @@ from shotfit.data.views import Preprocessing, Views, render
 from shotfit.methods import CoOp
 from shotfit.methods.registry import METHODS
 from shotfit.training.cache import FeatureCache
+from shotfit.training.contract import Model
 from shotfit.training.encoder import Encoder
 from shotfit.training.schedules import learning_rate
 from shotfit.training.task import Images
@@ -145,3 +146,26 @@ def test_a_damaged_cache_is_skipped_with_one_warning(tmp_path):
     with pytest.warns(ShotfitWarning, match="safe to delete") as caught:
         assert [cache.get([b"a"]), cache.put({b"a": b"b"}), cache.get([b"a"])] == [None] * 3
     assert len(caught) == 1
+
+
+def test_the_fast_recipe_takes_its_steps_however_many_images_there_are(clip, monkeypatch):
+    steps = spy(monkeypatch, Model, "backward")
+    fitted(CoOp(batch_size=1), clip, *tiny.pictures(40))
+    assert len(steps) == 80
+
+
+def test_refits_share_the_features_of_an_ensemble(clip, monkeypatch):
+    encoded = spy(monkeypatch, Backbone, "encode_texts")
+    fitted("gda", clip, template="seven")
+    assert len(encoded) == 7
+
+
+def test_the_ramped_schedule_rises_holds_and_falls():
+    rates = [learning_rate("ramped", 1, step, 50, 2) for step in (0, 11, 40, 70, 99)]
+    close(rates, [1 / 12, 1, 1, 0.5, 1 / 60])
+
+
+def test_balanced_batches_hold_each_class_once(clip, monkeypatch):
+    steps = spy(monkeypatch, Model, "backward")
+    fitted(CoOp(batch_size=3, epochs=2, balanced=True), clip)
+    assert [sorted(batch.targets.tolist()) for _, batch in steps] == [[0, 1, 2]] * 8

@@ -18,7 +18,7 @@ from shotfit.adapt.registry import ADAPTATIONS
 from shotfit.backbones import load_backbone
 from shotfit.data.classes import Class, Label, as_classes
 from shotfit.data.dataset import Dataset
-from shotfit.data.inputs import Inputs, Labelled, as_dataset, as_images
+from shotfit.data.inputs import Inputs, Labelled, as_dataset, each_image
 from shotfit.data.rows import Row
 from shotfit.data.templates import as_templates
 from shotfit.defaults import BACKBONE, MIN_CONFIDENCE
@@ -111,7 +111,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             recipe=self.recipe,
             seed=self._seed(),
             val=None if val is None else _validation_set(val),
-            unlabelled=() if unlabelled is None else as_images(unlabelled),
+            unlabelled=() if unlabelled is None else list(each_image(unlabelled)),
         )
         backbone = load_backbone(str(self.backbone), device=self.device, precision=self.precision)
         cache = FeatureCache() if self.cache else None
@@ -219,7 +219,7 @@ def load(
         backbone=predictor.backbone.name,
         recipe=predictor.training.get("recipe", "fast"),
         template=predictor.model.templates,
-        classes={known.label: known.text for known in predictor.classes},
+        classes={c.label: c.text for c in predictor.classes if c != Class.named(c.label)} or None,
         random_state=predictor.training.get("seed", 0),
         device=device,
         precision=precision,

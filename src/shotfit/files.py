@@ -1,7 +1,6 @@
 """Writing files so that a failure never damages what was there."""
 
 import os
-import tempfile
 import uuid
 from pathlib import Path
 
@@ -19,16 +18,21 @@ def check_writable(path: Path) -> None:
     try:
         if path.is_dir():
             raise ShotfitError(f"Cannot write {path}: it is a folder. Give a file name.")
+        if path.exists() and not path.is_file():
+            raise ShotfitError(
+                f"Cannot write {path}: it is not an ordinary file. Give a file name."
+            )
         if not path.parent.is_dir():
             raise ShotfitError(f"Cannot write {path}: there is no folder {path.parent}. Create it.")
-        tempfile.TemporaryFile(dir=path.parent).close()
+        (trial := _draft_of(path)).touch(exist_ok=False)
+        trial.unlink()
     except OSError as error:
         raise cannot_write(path, error) from error
 
 
 def write_atomically(path: Path, content: bytes) -> None:
     check_writable(path)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    draft = _draft_of(path)
     try:
         with draft.open("xb") as file:
             file.write(content)
@@ -39,3 +43,7 @@ def write_atomically(path: Path, content: bytes) -> None:
         raise cannot_write(path, error) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f".{uuid.uuid4().hex}.tmp")

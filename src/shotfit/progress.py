@@ -18,7 +18,7 @@ class _Rate(bars.ProgressColumn):
         return Text(f"{task.speed:.2f}/s" if task.speed else "")
 
 
-def track(items: Iterable[Item], title: str, total: int, show: bool) -> Iterator[Item]:
+def track(items: Iterable[Item], title: str, total: int | None, show: bool) -> Iterator[Item]:
     if not (show and sys.stderr.isatty()):
         yield from items
         return

@@ -58,8 +58,14 @@ def load(
         if saved["method"] not in METHODS:
             raise ShotfitError(f"{path} needs the method '{saved['method']}'. Upgrade shotfit.")
         method = METHODS[saved["method"]](**saved["options"])
+        source = backbone or saved["backbone"]["id"]
+        if not backbone and Path(source).is_absolute() and not Path(source).is_dir():
+            raise ShotfitError(
+                f"{path} was fitted on the backbone in {source}, which is not there now. "
+                "Give its new place as --backbone."
+            )
         opened = load_backbone(
-            backbone or saved["backbone"]["id"],
+            source,
             revision=None if backbone else saved["backbone"]["revision"],
             device=device,
             precision=precision,
@@ -73,7 +79,7 @@ def load(
             training=saved["training"],
             stored_features=None if features is None else features.to(opened.device),
         )
-    except (LookupError, RuntimeError, TypeError) as error:
+    except (LookupError, TypeError) as error:
         raise MODEL_FILE.damaged(path, error) from error
 
 

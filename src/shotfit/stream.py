@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
+from itertools import tee
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from shotfit import storage
-from shotfit.adapt.contract import Adaptation, Adapter
+from shotfit.adapt.contract import Adaptation, Adapter, Unadapted
 from shotfit.data.classes import Label
 from shotfit.data.decoding import ImageSource, name_of
-from shotfit.data.inputs import Inputs, Labelled, as_dataset, as_images
+from shotfit.data.inputs import Inputs, Labelled, as_dataset, each_image
 from shotfit.data.rows import Row
 from shotfit.defaults import MIN_CONFIDENCE
 from shotfit.errors import ShotfitError, UnreadableImageError, warn
@@ -45,9 +46,11 @@ class Stream:
         progress: bool = False,
     ) -> None:
         self._predictor, self._adaptation, self._progress = predictor, adaptation, progress
-        self._encoder = predictor.encoder(FeatureCache() if cache else None)
-        kind: type[Adapter[Any]] = adaptation.adapter_class() if adaptation else Adapter
+        kind: type[Adapter[Any]] = adaptation.adapter_class() if adaptation else Unadapted
         self._adapter = kind(adaptation, predictor)
+        # Dozens of views an image would soon push a whole archive out of the cache.
+        is_cached = cache and self._adapter.views.count == 1
+        self._encoder = predictor.encoder(FeatureCache() if is_cached else None)
         if state is not None:
             self._restore(Path(state))
 
@@ -58,18 +61,20 @@ class Stream:
         _check_line(min_confidence)
         if top < 1:
             raise ShotfitError(f"top must be at least 1, not {top}.")
-        sources = as_images(images)
-        outcomes = self._outcomes(sources)
+        # An iterator of pictures is not collected, since they may not all fit in memory.
+        listed = None if isinstance(images, Iterator) else list(each_image(images))
+        sources, named = tee(each_image(images) if listed is None else listed)
+        outcomes = self._outcomes(sources, None if listed is None else len(listed))
         return (
             self._row(name_of(source), outcome, top, min_confidence)
-            for outcome, source in zip(outcomes, sources, strict=True)
+            for outcome, source in zip(outcomes, named, strict=True)
         )
 
     def predict_proba(self, images: Inputs) -> NDArray[np.float64]:
         """A row of probabilities for each image. An unreadable one raises."""
-        sources = as_images(images, search_folders=False)
+        sources = list(each_image(images, search_folders=False))
         result = np.empty((len(sources), len(self._predictor.classes)))
-        for index, outcome in enumerate(self._outcomes(sources)):
+        for index, outcome in enumerate(self._outcomes(sources, len(sources))):
             if isinstance(outcome, UnreadableImageError):
                 raise outcome
             result[index] = outcome.numpy()
@@ -89,7 +94,7 @@ class Stream:
         data = as_dataset(X, y, "test").relabelled(self._predictor.classes)
         data = data.subset(shuffled(range(len(data)), seed))
         labels, rows, unreadable = [], [], {}
-        outcomes = self._outcomes(data.images, data.targets)
+        outcomes = self._outcomes(data.images, len(data), data.targets)
         for outcome, target in zip(outcomes, data.targets, strict=True):
             if isinstance(outcome, UnreadableImageError):
                 warn(f"{outcome} It is left out.")
@@ -136,15 +141,18 @@ class Stream:
         self._adapter.state = {name: tensor.to(device) for name, tensor in tensors.items()}
 
     def _outcomes(
-        self, sources: Sequence[ImageSource], targets: Sequence[int] | None = None
+        self,
+        sources: Iterable[ImageSource],
+        total: int | None,
+        targets: Sequence[int] | None = None,
     ) -> Iterator[Outcome]:
         """Each image's probabilities, or the reason that it has none."""
         if targets is None and self._adaptation and self._adaptation.needs_labels:
             raise ShotfitError("The oracle needs the true labels, so only evaluate can run it.")
         features = self._encoder.stream(sources, self._adapter.views)
-        if self._adaptation and self._progress:
-            features = with_forecast(features, len(sources))
-        return self._adapted(track(features, "Labelling", len(sources), self._progress), targets)
+        if self._adaptation and self._progress and total:
+            features = with_forecast(features, total)
+        return self._adapted(track(features, "Labelling", total, self._progress), targets)
 
     def _adapted(
         self, stream: Iterable[Outcome], targets: Sequence[int] | None

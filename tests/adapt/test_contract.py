@@ -24,7 +24,7 @@ BASES = {
     "auto": "auto",
     "probe": "probe",
     "coop-specific": CoOp(epochs=1, class_specific=True),
-    "cocoop": CoCoOp(epochs=1, shared_epochs=0),
+    "cocoop": CoCoOp(epochs=1, warm_epochs=0),
     "maple": MaPLe(epochs=1),
     "promptsrc": PromptSRC(epochs=1, templates=1),
     "deep-vision": IVLP(length=0, epochs=1),

@@ -39,7 +39,7 @@ def test_the_end_token_comes_from_the_tokenizer_not_an_old_config(clip, copy):
     config["text_config"]["eos_token_id"] = 2
     (copy / "config.json").write_text(json.dumps(config))
     old, new = (load_backbone(str(folder)) for folder in (copy, clip))
-    close(*(backbone.encode_template("{}", ("red", "a lake")) for backbone in (old, new)))
+    close(*(backbone.encode_templates(("{}",), ("red", "a lake")) for backbone in (old, new)))
 
 
 def test_an_unsupported_model_is_named(copy):
@@ -131,7 +131,7 @@ def test_a_resnet_matches_open_clip(resnet):
     expected = model.encode_image(torch.stack([preprocess(image) for image in QUERIES]))
     close(backbone.encode_images(pixels_of(backbone)), expected)
     expected = model.encode_text(open_clip.tokenize([f"a {name}." for name in names]))
-    close(backbone.encode_template("a {}.", names), expected)
+    close(backbone.encode_templates(("a {}.",), names)[0], expected)
 
 
 @pytest.mark.filterwarnings("ignore::shotfit.ShotfitWarning")

@@ -8,6 +8,7 @@ import shotfit
 from shotfit.methods import Auto
 from shotfit.methods.auto.blending import blend_weights
 from shotfit.methods.auto.discriminant import Discriminant
+from shotfit.methods.auto.familiarity import Familiarity
 
 pytestmark = pytest.mark.filterwarnings("ignore::shotfit.ShotfitWarning")
 
@@ -26,15 +27,18 @@ def test_the_closed_form_equals_refitting_without_the_picture(seed, width):
     random = np.random.default_rng(seed)
     targets = np.repeat([0, 1, 2], [4, 6, 14])
     rows = random.normal(size=(24, width)) + random.normal(size=(3, width))[targets]
-    fit = Discriminant(torch.tensor(rows).float(), torch.tensor(targets))
+    emphasis = random.uniform(0.5, 3, width)
+    plain = torch.tensor(rows / emphasis).float()
+    fit = Discriminant(plain, torch.tensor(targets), torch.tensor(emphasis).float())
     weight, bias = fit.linear()
     query = random.normal(size=width)
     close(
-        weight.double() @ torch.tensor(query) + bias, naive_scores(rows, targets, fit.ridge, query)
+        weight.double() @ torch.tensor(query / emphasis) + bias,
+        naive_scores(rows, targets, fit.ridge, query),
     )
     for picture_rows in [0, 1], [4, 5], [10, 11, 12, 13]:
         rest, first = np.delete(np.arange(24), picture_rows), picture_rows[0]
-        (scores,) = fit.left_out([torch.tensor(rows[picture_rows]).float()], [targets[first]])
+        (scores,) = fit.left_out([plain[picture_rows]], [targets[first]])
         close(scores, naive_scores(rows[rest], targets[rest], fit.ridge, rows[first]))
 
 
@@ -68,13 +72,23 @@ def test_a_class_without_images_is_the_same_at_fit_time_or_later(clip):
     assert list(later.predict(QUERIES)) == ANSWERS
 
 
-def test_a_strange_image_gets_the_zero_shot_label_and_is_unsure(clip):
-    images = [picture((200, 40 + 30 * (n % 2), 40), n) for n in range(24)]
-    labels = ["red", "gold"] * 12
-    strange = [picture((0, 0, 255), seed) for seed in range(5)]
-    rows = list(fitted("auto", clip, images, labels).label(strange))
-    zero_shot = fitted("zeroshot", clip, images, labels).predict(strange)
-    assert [(row.label, row.status) for row in rows] == [(label, "unsure") for label in zero_shot]
+@pytest.mark.parametrize(
+    ("names_help", "image", "text", "label", "is_sure"),
+    [
+        (True, [1, 0, 0], [0, 9], 0, True),  # familiar, so the fit decides
+        (True, [0, 0, 1], [0, 9], 1, True),  # strange, but it matches a text
+        (True, [0, 0, 1], [-5, 1], 1, False),  # strange, and none of the classes
+        (False, [0, 0, 1], [0, 9], 0, False),  # strange, and the names mean nothing
+    ],
+)
+def test_what_a_strange_image_gets(names_help, image, text, label, is_sure):
+    familiarity, targets = Familiarity(), torch.tensor([0, 1, 0, 1])
+    known_text = 9 * torch.eye(2)[targets if names_help else [0] * 4]
+    familiarity.fit(torch.eye(3)[targets], known_text, targets, torch.arange(4))
+    given = (torch.tensor([row]).float() for row in (image, [9, 0], text))
+    (probabilities,) = familiarity(*given).exp()
+    assert (probabilities.argmax(), probabilities.max() > 0.6) == (label, is_sure)
+    close(probabilities.sum(), 1)
 
 
 def test_copies_of_a_picture_do_not_vouch_for_each_other(clip):
@@ -108,6 +122,6 @@ def test_unlabelled_images_improve_a_one_shot_fit(clip):
 
 
 def test_the_model_does_not_grow_with_the_images(clip, monkeypatch):
-    monkeypatch.setattr("shotfit.methods.auto.familiarity._MOST_ANCHORS", 9)
+    monkeypatch.setattr("shotfit.methods.auto.method._MOST_SAMPLED", 9)
     states = [model_of(fitted("auto", clip, *pictures(shots))).state_dict() for shots in (4, 12)]
     assert len({sum(tensor.numel() for tensor in state.values()) for state in states}) == 1

@@ -34,7 +34,7 @@ EVERY = {name: kind() for name, kind in METHODS.items()} | VARIANTS
 
 
 def brief(method):
-    cheap = {"epochs": 2, "shared_epochs": 2, "templates": 2}
+    cheap = {"epochs": 2, "warm_epochs": 2, "settle_epochs": 2, "templates": 2}
     return method.filled(
         {key: value for key, value in cheap.items() if key in method.option_names()}
     )

@@ -175,7 +175,13 @@ def test_gaussian_epoch_weights():
 
 def test_aggregation_averages_the_epochs_and_trains_on_from_the_live_prompts(clip):
     def prompts(epochs, aggregation):
-        method = PromptSRC(epochs=epochs, aggregation=aggregation, schedule="constant", templates=1)
+        method = PromptSRC(
+            epochs=epochs,
+            aggregation=aggregation,
+            schedule="constant",
+            templates=1,
+            settle_epochs=0,
+        )
         return model_of(fitted(method, clip)).image_vectors
 
     close(prompts(2, "uniform"), (prompts(1, "none") + prompts(2, "none")) / 2, 1e-6)
@@ -201,3 +207,17 @@ def test_prograd_starts_from_zeros_then_words_and_survives_equalling_its_teacher
 def test_a_loss_that_is_not_finite_stops_with_advice(clip):
     with pytest.raises(ShotfitError, match=r"not finite.*--set lr="):
         fitted(CoOp(lr=1e37, epochs=5), clip)
+
+
+@pytest.mark.parametrize(
+    "method", [IVLP(), MaPLe(), MaPLe(coupling="image-to-text"), PromptSRC(templates=1)], ids=repr
+)
+def test_settling_trains_the_text_side_and_holds_the_image_prompts(clip, method):
+    before, after = (
+        model_of(
+            fitted(dataclasses.replace(method, epochs=2, warm_epochs=0, settle_epochs=n), clip)
+        )
+        for n in (0, 5)
+    )
+    close(after.image_prompts(), before.image_prompts(), 1e-5)
+    assert not torch.allclose(after.class_features(), before.class_features(), atol=1e-3)

@@ -38,11 +38,10 @@ class Adaptation(Options, ABC):
 AnyAdaptation = TypeVar("AnyAdaptation", bound=Adaptation | None)
 
 
-class Adapter(Generic[AnyAdaptation]):
-    """Turns features into probabilities. As it stands, it adapts nothing.
+class Adapter(ABC, Generic[AnyAdaptation]):
+    """Turns features into probabilities.
 
-    A subclass refuses a model that it cannot wrap as it is made, keeps all that it remembers in
-    `state`, and never changes the predictor.
+    It keeps all that it remembers in `state`, and never changes the predictor.
     """
 
     def __init__(self, options: AnyAdaptation, predictor: Predictor) -> None:
@@ -60,13 +59,22 @@ class Adapter(Generic[AnyAdaptation]):
         return 1
 
     def check(self) -> None:
-        pass
+        """Refuse a model that cannot be wrapped."""
 
     def initial_state(self) -> State:
         return {}
 
+    @abstractmethod
     def probabilities(self, features: Tensor, targets: list[int] | None) -> Tensor:
         """(images, classes) from (images, views, features). Only an oracle may read `targets`."""
+
+
+class Unadapted(Adapter[None]):
+    @property
+    def window(self) -> int:
+        return 16
+
+    def probabilities(self, features: Tensor, targets: list[int] | None) -> Tensor:
         return self.predictor.logits(features[:, 0]).softmax(1)
 
 

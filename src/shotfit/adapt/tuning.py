@@ -64,11 +64,12 @@ class Tuner(Adapter[AnyTuning]):
         kept = None
         for _ in range(options.steps):
             with torch.enable_grad():
-                logs = self.log_probabilities(views, model.class_features(contexts))
+                classes = model.class_features(contexts)
                 if kept is None:
-                    kept = by_confidence(logs)[: kept_count(options.keep, len(views))]
+                    order = by_confidence(self.log_probabilities(views, classes.detach()))
+                    kept = views[order[: kept_count(options.keep, len(views))]]
                 optimizer.zero_grad()
-                entropy(log_mean(logs[:, kept].flatten(0, 1), 0)).backward()
+                entropy(log_mean(self.log_probabilities(kept, classes).flatten(0, 1), 0)).backward()
             optimizer.step()
         return contexts.detach()
 

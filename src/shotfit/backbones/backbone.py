@@ -50,7 +50,7 @@ class Backbone:
         self.max_tokens = len(stored("text_model.embeddings.position_embedding.weight"))
         self._mean = 255 * torch.tensor(self.preprocessing.mean, device=device)
         self._std = 255 * torch.tensor(self.preprocessing.std, device=device)
-        self._last_template: tuple[tuple[str, tuple[str, ...]], Tensor] | None = None
+        self._latest: dict[tuple[tuple[str, ...], tuple[str, ...]], Tensor] = {}
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
@@ -125,13 +125,13 @@ class Backbone:
         features = self._text(texts, contexts, deep, updates or {})
         return features if is_stack else features[0]
 
-    def encode_template(self, template: str, names: tuple[str, ...]) -> Tensor:
-        """Unnormalised features of the names set into a template. The latest are remembered."""
-        if self._last_template is None or self._last_template[0] != (template, names):
-            with torch.no_grad():
-                features = self.encode_texts(self.pack_template(template, names))
-            self._last_template = (template, names), features
-        return self._last_template[1]
+    @torch.no_grad()
+    def encode_templates(self, templates: tuple[str, ...], names: tuple[str, ...]) -> Tensor:
+        """Unnormalised (templates, names, width) features. The latest are kept, for refits."""
+        if (templates, names) not in self._latest:
+            each = [self.encode_texts(self.pack_template(text, names)) for text in templates]
+            self._latest = {(templates, names): torch.stack(each)}
+        return self._latest[templates, names]
 
     def encode_images(
         self,

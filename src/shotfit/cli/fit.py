@@ -9,7 +9,7 @@ from typer import Argument, Option
 from shotfit.cli import flags
 from shotfit.cli.output import finish, percent, print_json, print_table
 from shotfit.defaults import BACKBONE
-from shotfit.errors import ShotfitError
+from shotfit.errors import ShotfitError, listed
 
 if TYPE_CHECKING:
     from shotfit.fitting.report import FitReport
@@ -106,6 +106,8 @@ def print_report(report: "FitReport", method: str) -> None:
             method: (percent(report.estimated_accuracy), f"95% interval {low:.1%} to {high:.1%}"),
         }
         print_table((f"  {name}", *cells) for name, cells in rows.items() if cells[0] != "-")
+    if report.interval and report.unscored:
+        print(f"It leaves out {listed(report.unscored)}, with no image to hold out.")
     if report.weakest:
         weakest = ", ".join(f"{label} ({share:.0%})" for label, share in report.weakest.items())
         print(f"Weakest classes: {weakest}")

@@ -118,7 +118,7 @@ def _why_unidentified(start: bytes) -> str:
     if not start:
         return "the file is empty."
     if formats.HEIC_SIGNATURE.match(start) and "HEIF" not in formats.PILLOW_FORMATS:
-        return "HEIC images need an extra: pip install 'shotfit[heic]'."
+        return "HEIC images need an extra: pip install '.[heic]' in shotfit's folder."
     if formats.SIGNATURE.match(start):
         return "the image is damaged, or of a kind that cannot be decoded. Save it as PNG or JPEG."
     return "it is not an image in a known format. Save it as PNG or JPEG."

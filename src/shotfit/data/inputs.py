@@ -1,9 +1,9 @@
 """The forms in which Python callers give images and labels."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from PIL import Image
@@ -20,19 +20,18 @@ Inputs = ImageSource | Iterable[ImageSource]
 Labelled = Dataset | StrPath | Iterable[ImageSource]
 
 
-def as_images(inputs: Inputs, *, search_folders: bool = True) -> list[ImageSource]:
+def each_image(inputs: Inputs, *, search_folders: bool = True) -> Iterator[ImageSource]:
     """One image or several. A path given alone is always searched if it is a folder."""
     if isinstance(inputs, str | os.PathLike):
-        return list(find_images(inputs))
-    if isinstance(inputs, Image.Image) or _is_one_picture(inputs):
-        return [inputs]  # type: ignore[list-item]
-    images: list[ImageSource] = []
-    for item in inputs:
-        if search_folders and isinstance(item, str | os.PathLike) and Path(item).is_dir():
-            images += find_images(item)
-        else:
-            images.append(item)
-    return images
+        yield from find_images(inputs)
+    elif isinstance(inputs, Image.Image) or _is_one_picture(inputs):
+        yield cast(ImageSource, inputs)
+    else:
+        for item in inputs:
+            is_folder = (
+                search_folders and isinstance(item, str | os.PathLike) and Path(item).is_dir()
+            )
+            yield from find_images(cast(StrPath, item)) if is_folder else [item]
 
 
 def as_dataset(data: Labelled, labels: Iterable[Label] | None, split: Split) -> Dataset:

@@ -82,14 +82,15 @@ def fit(
         request.templates,
         request.recipe,
         train=intake.images(data.relabelled(classes)),
-        val=intake.images(intake.readable(_within(request, classes))),
+        val=intake.images(intake.apart_from(data, intake.readable(_within(request, classes)))),
         unlabelled=intake.images(intake.readable(_sampled(request))),
         progress=progress,
     )
     model = learn(method, task, request.seed, all_names=[known.text for known in request.classes])
     predictor = Predictor(model, classes)
     report, temperature = assess(predictor, method, task, request.seed)
-    report = replace(report, unreadable=intake.unreadable)
+    imageless = tuple(known.label for known in request.classes if known not in classes)
+    report = replace(report, unscored=report.unscored + imageless, unreadable=intake.unreadable)
     counts = Counter(data.classes[target].label for target in data.targets)
     training = {
         "recipe": request.recipe,

@@ -1,5 +1,6 @@
 """Reading each image once before a fit, to set aside the unreadable and to find copies."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -34,12 +35,22 @@ class Intake:
                 kept.append(index)
         return data.subset(kept)
 
+    def apart_from(self, train: Dataset, val: Dataset) -> Dataset:
+        """The validation images that are not also training images."""
+        firsts = self._first_copies((*train.images, *val.images))[len(train) :] if val else []
+        kept = [index for index, first in enumerate(firsts) if first >= len(train)]
+        if copies := len(val) - len(kept):
+            warn(f"{copies} of the validation images are also training images, and are left out.")
+        return val.subset(kept)
+
     def images(self, data: Dataset) -> Images:
         """`data` must have passed through `readable`."""
-        groups = first_copies([self._thumbnails[id(image)] for image in data.images])
-        numbers = torch.tensor([data.targets, groups], dtype=torch.long)
+        numbers = torch.tensor([data.targets, self._first_copies(data.images)], dtype=torch.long)
         targets, copies = numbers.to(self.encoder.backbone.device)
         return Images(data.images, targets, copies, self.encoder, self.progress)
+
+    def _first_copies(self, images: Sequence[ImageSource]) -> list[int]:
+        return first_copies([self._thumbnails[id(image)] for image in images])
 
 
 def _read(source: ImageSource) -> NDArray[np.uint8] | UnreadableImageError:

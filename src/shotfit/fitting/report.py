@@ -46,6 +46,7 @@ class FitReport:
     probe_accuracy: float | None = None
     held_out: int = 0
     basis: str = ""  # where the estimate comes from, or why there is none
+    unscored: tuple[Label, ...] = ()  # classes with no held-out image
     weakest: dict[Label, float] = field(default_factory=dict)
     lost_to_zero_shot: bool = False
     collapsed: bool = False
@@ -65,7 +66,8 @@ def assess(predictor: Predictor, method: Method, task: Task, seed: int) -> tuple
     can_refit = traits.closed_form and task.recipe == "fast"
     crossed = cross_validate(method, task, seed, like=predictor) if can_refit else None
     has_all_classes = len(train.targets.unique()) == len(labels)
-    probed = cross_validate(Probe(), plain_task, seed) if has_all_classes else None
+    needs_probe = has_all_classes and not (val and crossed)
+    probed = cross_validate(Probe(), plain_task, seed) if needs_probe else None
 
     held: Scored | None
     if val:
@@ -76,23 +78,24 @@ def assess(predictor: Predictor, method: Method, task: Task, seed: int) -> tuple
     else:
         held, basis, probe = score(predictor, train), "your images, none of them learned", None
 
+    if held and len(held.images.targets.unique()) < 2:
+        held = None
     sample = torch.linspace(0, len(train) - 1, min(len(train), _SAMPLE)).long()
-    checked = held or score(predictor, train.subset(train.targets.argsort(stable=True)[sample]))
+    spread = train.subset(train.targets.argsort(stable=True)[sample])
+    checked = held or score(predictor, spread or val or train)
     zero_shot = _zero_shot(plain_task, checked.images) if traits.learns else checked
     report = FitReport(
         images=len(train),
         lost_to_zero_shot=bool(zero_shot and _accuracy(checked) < _accuracy(zero_shot) - 0.01),
         collapsed=traits.learns and _has_collapsed(checked),
         conflicts=_conflicts(train, labels),
-        suspects=_suspects(crossed or probed, labels),
+        suspects=_suspects(crossed or probed, labels, train.targets.bincount()),
     )
     _warn_of(report, method, checked, zero_shot, is_held_out=held is not None)
     if held is None:
-        lack = "one image a class leaves none to hold out"
-        slow = f"it would take more fits of {method.name}; give other labelled images as --val"
-        return replace(report, basis=lack if can_refit else slow), 1.0
+        return replace(report, basis=_why_no_estimate(method, task, val, can_refit)), 1.0
 
-    weights = balancing_weights(held.images.targets)
+    weights, scored = balancing_weights(held.images.targets), set(held.images.targets.tolist())
     report = replace(
         report,
         estimated_accuracy=_accuracy(held),
@@ -101,10 +104,21 @@ def assess(predictor: Predictor, method: Method, task: Task, seed: int) -> tuple
         probe_accuracy=_accuracy(probe) if probe else None,
         held_out=len(held.images),
         basis=basis,
+        unscored=tuple(label for number, label in enumerate(labels) if number not in scored),
         weakest=_weakest(held, labels),
     )
     is_calibrated = traits.learns or val
     return report, best_temperature(held.logits, held.images.targets) if is_calibrated else 1.0
+
+
+def _why_no_estimate(method: Method, task: Task, val: Images | None, can_refit: bool) -> str:
+    if val:
+        return "the validation images show only one class"
+    if can_refit or not method.traits.learns:
+        return "one image a class leaves none to hold out"
+    if task.val:
+        return "the validation images chose settings, so they cannot also score them"
+    return f"it would take more fits of {method.name}; give other labelled images as --val"
 
 
 def _fitted(method: Method, task: Task, images: Images) -> Scored:
@@ -147,7 +161,9 @@ def _conflicts(images: Images, labels: list[Label]) -> tuple[Conflict, ...]:
     return tuple(conflict for conflict in found if len(set(conflict.labels)) > 1)
 
 
-def _suspects(scored: Scored | None, labels: list[Label]) -> tuple[Suspect, ...]:
+def _suspects(
+    scored: Scored | None, labels: list[Label], sizes: torch.Tensor
+) -> tuple[Suspect, ...]:
     """Images that a fit without them gives to another class as firmly as a true member."""
     if scored is None or _accuracy(scored) < 0.5:
         return ()
@@ -155,7 +171,7 @@ def _suspects(scored: Scored | None, labels: list[Label]) -> tuple[Suspect, ...]
     usual_lead = (best[:, 0] - best[:, 1])[scored.right].median()
     leads = best[:, 0] - scored.logits.gather(1, images.targets[:, None])[:, 0]
     # A class with one other example is too little known to blame an image for differing.
-    is_suspect = (leads > 0.6 * usual_lead) & (images.targets.bincount()[images.targets] > 2)
+    is_suspect = (leads > 0.6 * usual_lead) & (sizes[images.targets] > 2)
     return tuple(
         Suspect(name_of(images.sources[i]), labels[images.targets[i]], labels[guesses[i, 0]])
         for i in leads.argsort(descending=True).tolist()

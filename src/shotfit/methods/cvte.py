@@ -49,7 +49,9 @@ class CVTE(Prompted):
         if self.text == "template":
             recipe = self.fast_recipe(task, lr=3e-4, batch_size=32, steps=600)
         else:
-            recipe = self.fast_text_recipe(task) | {"lr": 3e-4}
+            # The head holds a feature for every pair of image and class.
+            batch_size = min(512, max(1, 32_000 // len(task.names)))
+            recipe = self.fast_recipe(task, lr=3e-4, batch_size=batch_size, steps=80)
         recipe |= {"attention": "gated", "ratio": 0.6, "zero_init": self.ratio not in (0, 1)}
         return self.context_recipe(task) | recipe | {"context_lr": task.backbone.prompt_scale / 6}
 

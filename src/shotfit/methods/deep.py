@@ -1,20 +1,23 @@
 """What IVLP, MaPLe and PromptSRC share: a fresh prompt for each of the first blocks."""
 
 from abc import abstractmethod
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from torch import Tensor, nn
 
 from shotfit.errors import ShotfitError
-from shotfit.methods.prompted import Prompted, PromptedModel
+from shotfit.methods.staged import Staged, StagedModel
 from shotfit.options import option
+from shotfit.training.encoder import Encoder
 from shotfit.training.task import Task
 
 
 @dataclass(frozen=True, kw_only=True)
-class Deep(Prompted):
+class Deep(Staged):
     depth: int = option("blocks that get their own prompt; 1 is shallow prompting", least=1)
+    settle_epochs: int = option("cheap epochs last, of the text side on the new image features")
 
     def deep_recipe(self, task: Task, *, length: int, depth: int) -> dict[str, Any]:
         """The context, and the depth that is `depth` twelfths of the shallower tower."""
@@ -30,21 +33,40 @@ class Deep(Prompted):
             )
         scaled = max(1, round(blocks * depth / 12))
         chosen = scaled if task.recipe == "fast" else min(depth, blocks)
-        return self.context_recipe(task, length=length) | {"depth": chosen}
+        has_both = self.traits.image_tower and self.length != 0
+        return self.context_recipe(task, length=length) | {
+            "depth": chosen,
+            "warm_epochs": self.stage_epochs(task, 20 if has_both else 0),
+            "settle_epochs": self.stage_epochs(task, 30 if has_both else 0),
+        }
 
     def fast_deep_recipe(self, task: Task) -> dict[str, Any]:
         if not self.traits.image_tower:
             return self.fast_text_recipe(task)
-        return self.fast_recipe(task, lr=task.backbone.prompt_scale / 6, batch_size=8, steps=80)
+        # The text prompts are warm by now, and a higher rate would undo that.
+        return self.fast_recipe(task, lr=task.backbone.prompt_scale / 36, batch_size=8, steps=60)
 
 
 AnyDeep = TypeVar("AnyDeep", bound=Deep)
 
 
-class DeepModel(PromptedModel[AnyDeep]):
+class DeepModel(StagedModel[AnyDeep]):
     def declare(self) -> None:
         super().declare()
         self.deep_vectors = nn.Parameter(self.random(self.method.depth - 1, *self.vectors.shape))
+
+    def fit(self, task: Task) -> None:
+        super().fit(task)
+        if epochs := self.method.settle_epochs:
+            # Small batches leave the class features a few points short of their best.
+            images = task.train.encoded(Encoder(self.backbone, adapted=self.image_features))[:, 0]
+            lr = self.backbone.prompt_scale / 18
+            with self.image_prompts_held():
+                self.train_text(task, images, epochs=epochs, lr=lr, schedule="ramped")
+
+    def image_prompts_held(self) -> AbstractContextManager[None]:
+        """Keeps the image prompts as they are while the text prompts train."""
+        return nullcontext()
 
     def deep_text(self) -> Tensor:
         return self.deep_vectors

@@ -23,6 +23,8 @@ class IVLP(Deep):
     length: int = option("text prompt vectors a block; 0 is deep vision alone", most=256)
     image_length: int = option("image prompt vectors a block; 0 is deep language alone", most=256)
 
+    image_lr: float = option("learning rate of the image prompts")
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.length == self.image_length == 0:
@@ -37,7 +39,9 @@ class IVLP(Deep):
         prompts = self.deep_recipe(task, length=4, depth=12 if is_one_sided else 9)
         prompts["image_length"] = 8 if self.length == 0 else 4
         if task.recipe == "fast":
+            prompts["image_lr"] = 8 * self.lr if self.lr else task.backbone.prompt_scale / 4.5
             return prompts | self.fast_deep_recipe(task)
+        prompts["image_lr"] = self.lr or 0.0025
         return prompts | self.paper_recipe(
             lr=0.0025, batch_size=4, epochs=5 if is_one_sided else 20
         )
@@ -59,6 +63,9 @@ class IVLPModel(DeepModel[AnyIVLP]):
     def image_prompts(self) -> Tensor:
         return self.image_vectors
 
+    def own_rates(self) -> dict[str, float]:
+        return {"image_vectors": self.method.image_lr}
+
 
 class VisionOnlyModel(Model[IVLP]):
     """Its text side is zero-shot's."""
@@ -73,3 +80,6 @@ class VisionOnlyModel(Model[IVLP]):
 
     def image_features(self, pixels: Tensor) -> Tensor:
         return self.backbone.encode_images(pixels, self.image_vectors)
+
+    def own_rates(self) -> dict[str, float]:
+        return {"image_vectors": self.method.image_lr}

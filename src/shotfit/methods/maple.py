@@ -1,6 +1,8 @@
 """MaPLe (Khattak et al., 2023)."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -46,8 +48,22 @@ class MaPLeModel(DeepModel[MaPLe]):
         super().declare()
         self.maps = _maps(self.vectors.shape[1], self.backbone.image_width, self.method.depth)
 
+    def learned_prompts(self) -> Tensor:
+        return torch.cat([self.vectors[None], self.deep_vectors])
+
     def image_prompts(self) -> Tensor:
-        return _mapped(self.maps, torch.cat([self.vectors[None], self.deep_vectors]))
+        return _mapped(self.maps, self.learned_prompts())
+
+    @contextmanager
+    def image_prompts_held(self) -> Iterator[None]:
+        """Each map takes up the change in its text prompt, by the smallest change of its own."""
+        before = self.image_prompts().detach()
+        yield
+        with torch.no_grad():
+            changes = self.image_prompts() - before
+            inverses = torch.linalg.pinv(self.learned_prompts().cpu()).to(changes.device)
+            for layer, correction in zip(self.maps, inverses @ changes, strict=True):
+                layer.get_parameter("weight").sub_(correction.T)
 
     def own_rates(self) -> dict[str, float]:
         return {"maps": self.method.coupling_lr}
@@ -66,7 +82,13 @@ class ReversedModel(MaPLeModel):
         pass
 
     def image_prompts(self) -> Tensor:
-        return torch.cat([self.vectors[None], self.deep_vectors])
+        return self.learned_prompts()
+
+    @contextmanager
+    def image_prompts_held(self) -> Iterator[None]:
+        self.requires_grad_(False)
+        self.maps.requires_grad_(True)
+        yield
 
     def own_context(self) -> Tensor:
         return _mapped(self.maps, self.image_prompts())[0]

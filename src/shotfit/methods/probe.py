@@ -82,7 +82,11 @@ def _search(task: Task, normalize: bool) -> float:
     """The published search, on validation images or else by cross-validation."""
     train = task.train
     if task.val:
-        splits = [(train, task.val)]
+        few = [
+            (task.val.targets == c).nonzero()[: min(task.shots, 4), 0]
+            for c in train.targets.unique()
+        ]
+        splits = [(train, task.val.subset(torch.cat(few)))]
     elif not (splits := [(train.subset(a), train.subset(b)) for a, b in train.folds(4)]):
         return 1.0
 

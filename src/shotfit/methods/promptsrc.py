@@ -62,8 +62,7 @@ class PromptSRCModel(IVLPModel[PromptSRC]):
     def teacher_classes(self) -> Tensor:
         """Unlike an ordinary ensemble, this averages before it normalises."""
         templates = EIGHTY[: self.method.templates]
-        each = [self.backbone.encode_template(template, self.names) for template in templates]
-        return unit(torch.stack(each).mean(0))
+        return unit(self.backbone.encode_templates(templates, self.names).mean(0))
 
     def loss(self, batch: Batch) -> Tensor:
         method = self.method

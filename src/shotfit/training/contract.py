@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -54,11 +53,15 @@ class Method(Options, ABC):
 
 @dataclass(frozen=True)
 class Batch:
-    """`frozen()` gives the unprompted features of the same views as `pixels()`."""
+    """`frozen()` gives the unprompted features of the same views as `pixels()`.
+
+    In a stage that trains the text side alone, `fixed` stands in for the image tower.
+    """
 
     targets: Tensor
     pixels: Callable[[], Tensor]
     frozen: Callable[[], Tensor]
+    fixed: Tensor | None = None
 
 
 AnyMethod = TypeVar("AnyMethod", bound=Method)
@@ -157,6 +160,8 @@ class Model(nn.Module, Generic[AnyMethod]):
     # Pieces for subclasses.
 
     def batch_features(self, batch: Batch) -> Tensor:
+        if batch.fixed is not None:
+            return batch.fixed
         is_adapted = self.method.traits.image_tower
         return self.image_features(batch.pixels()) if is_adapted else batch.frozen()
 
@@ -169,15 +174,19 @@ class Model(nn.Module, Generic[AnyMethod]):
 
     @cached_property
     def zero_shot_features(self) -> Tensor:
-        each = [self.backbone.encode_template(text, self.names) for text in self.templates]
-        return unit(unit(torch.stack(each)).mean(0))
+        return unit(unit(self.backbone.encode_templates(self.templates, self.names)).mean(0))
 
     def restore(self, state: dict[str, Tensor]) -> Self:
         """Take on a fitted model's tensors, strictly."""
         for name, buffer in self.named_buffers():
             if not buffer.numel() and name in state:
                 buffer.resize_(state[name].shape)
-        self.load_state_dict(state)
+        try:
+            self.load_state_dict(state)
+        except RuntimeError as error:
+            raise ShotfitError(
+                f"These tensors are not those of {self.method.name}: {error}"
+            ) from error
         return self.to(self.backbone.device).eval().requires_grad_(False)
 
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from shotfit.data.views import Pixels, Views, render
@@ -24,21 +25,31 @@ class Trained(Method):
     adam_eps: ClassVar[float] = 1e-8
 
     epochs: int = option("passes over the training images")
+    epoch_steps: int = option("most steps in an epoch; 0 for no limit")
     batch_size: int = option("images a step", least=1)
+    balanced: bool = option("spread each class evenly over an epoch's batches")
     optimizer: Literal["sgd", "adam"] = option("SGD with momentum 0.9, or AdamW")
     lr: float = option("learning rate")
     weight_decay: float = option("weight decay")
+    clip: float = option("largest norm of a step's gradient; 0 for no limit")
     schedule: Schedule = option("standard is a warm-up epoch, then a cosine by epoch")
     views: int = option("fixed views of each image; 0 draws a fresh one every time")
     min_area: float = option("smallest crop, as a share of the image; 1 only mirrors", most=1)
 
+    def steps_per_epoch(self, task: Task) -> int:
+        whole = task.steps_per_epoch(self.batch_size)
+        return min(whole, self.epoch_steps or whole)
+
     def paper_recipe(self, *, lr: float, batch_size: int, epochs: int) -> dict[str, Any]:
         return {
             "epochs": epochs,
+            "epoch_steps": 0,
             "batch_size": batch_size,
             "optimizer": "sgd",
             "lr": lr,
             "weight_decay": 5e-4,
+            "clip": 0.0,
+            "balanced": False,
             "schedule": "standard",
             "views": 0,
             "min_area": 0.08,
@@ -46,31 +57,44 @@ class Trained(Method):
 
     def fast_recipe(self, task: Task, *, lr: float, batch_size: int, steps: int) -> dict[str, Any]:
         """About `steps` steps, whatever the number of images."""
-        # Prompts in the image tower see each image only a few times, and crops would slow them.
-        min_area = 1.0 if self.traits.image_tower else 0.5
-        return {
+        recipe = {
             "epochs": task.epochs_for(steps, self.batch_size or batch_size),
+            "epoch_steps": steps if self.epochs is None else 0,
             "batch_size": batch_size,
             "optimizer": "adam",
             "lr": lr,
             "weight_decay": 0.0,
+            "clip": 0.0,
+            "balanced": False,
             "schedule": "cosine",
             "views": 2,
-            "min_area": min_area,
+            "min_area": 0.5,
         }
+        # Steps through the image tower are few and small, so each source of noise is damped.
+        steadied = {"clip": 1.0, "balanced": True, "schedule": "ramped", "min_area": 1.0}
+        return recipe | steadied if self.traits.image_tower else recipe
 
 
-def train(model: Model[Any], task: Task, method: Trained) -> None:
-    """Run the epochs and keep the last."""
+def train(
+    model: Model[Any],
+    task: Task,
+    method: Trained,
+    fixed: Tensor | None = None,
+) -> None:
+    """Run the epochs and keep the last.
+
+    With `fixed`, a feature for each image, this is a side stage that leaves the image tower out
+    and does not end the model's epochs.
+    """
     if not method.epochs:
         return
     optimizer = _optimizer(model, method)
     peaks = [group["lr"] for group in optimizer.param_groups]
-    per_epoch = task.steps_per_epoch(method.batch_size)
+    per_epoch = method.steps_per_epoch(task)
     if method.views and not method.traits.image_tower:
         task.train.features(Views(method.views, method.min_area), model.taps)
     steps = track(
-        _batches(model, task, method), "Training", per_epoch * method.epochs, task.progress
+        _batches(model, task, method, fixed), "Training", per_epoch * method.epochs, task.progress
     )
     total = torch.zeros((), device=task.backbone.device)
     model.train()
@@ -79,12 +103,14 @@ def train(model: Model[Any], task: Task, method: Trained) -> None:
             group["lr"] = learning_rate(method.schedule, peak, step, per_epoch, method.epochs)
         optimizer.zero_grad()
         total += model.backward(batch).detach()
+        if method.clip:
+            torch.nn.utils.clip_grad_norm_(model.parameters(), method.clip)
         optimizer.step()
         epoch, steps_into_next = divmod(step + 1, per_epoch)
         # Reading the loss makes a GPU wait, so there it is read once an epoch.
         if (total.is_cpu or not steps_into_next) and not total.isfinite():
             raise diverged(method)
-        if not steps_into_next:
+        if not steps_into_next and fixed is None:
             model.end_epoch(epoch - 1)
     optimizer.zero_grad()
     model.eval()
@@ -110,14 +136,28 @@ def _optimizer(model: Model[Any], method: Trained) -> torch.optim.Optimizer:
 
 def _draws(task: Task, method: Trained, random: np.random.Generator) -> Iterator[tuple[int, int]]:
     """Which view of which image, for whole batches in shuffled epochs."""
-    used = task.steps_per_epoch(method.batch_size) * method.batch_size
+    used = method.steps_per_epoch(task) * method.batch_size
+    targets = task.train.targets.cpu().numpy()
     for epoch in range(method.epochs):
-        for image in random.permutation(len(task.train))[:used].tolist():
+        order = random.permutation(len(targets))
+        if method.balanced:
+            order = order[np.argsort(_even_places(targets[order]), kind="stable")]
+        for image in order[:used].tolist():
             fresh = int(random.integers(1, 2**31))
             yield image, (image + epoch) % method.views if method.views else fresh
 
 
-def _batches(model: Model[Any], task: Task, method: Trained) -> Iterator[Batch]:
+def _even_places(targets: NDArray[np.int64]) -> NDArray[np.float64]:
+    """For each class, evenly spaced points between 0 and 1."""
+    places = np.empty(len(targets))
+    for target, count in zip(*np.unique(targets, return_counts=True), strict=True):
+        places[targets == target] = (np.arange(count) + 0.5) / count
+    return places
+
+
+def _batches(
+    model: Model[Any], task: Task, method: Trained, fixed: Tensor | None
+) -> Iterator[Batch]:
     images, backbone = task.train, task.backbone
     views = Views(method.views, method.min_area)
     size = min(method.batch_size, len(images))
@@ -144,6 +184,7 @@ def _batches(model: Model[Any], task: Task, method: Trained) -> Iterator[Batch]:
             images.targets[chosen],
             partial(_joined, pixels),
             cache(partial(frozen, chosen, numbers, pixels)),
+            None if fixed is None else fixed[chosen],
         )
 
 

@@ -3,16 +3,23 @@
 import math
 from typing import Literal
 
-Schedule = Literal["standard", "cosine", "constant"]
+Schedule = Literal["standard", "cosine", "ramped", "constant"]
 
 _WARM_UP_RATE = 1e-5
 _COSINE_FLOOR = 1e-6
+_RAMP, _DESCENT = 0.12, 0.6  # shares of all steps
 
 
 def learning_rate(schedule: Schedule, peak: float, step: int, per_epoch: int, epochs: int) -> float:
-    """`standard` is the papers' schedule: an epoch of warm-up, then a cosine in whole epochs."""
+    """`standard` is the papers' schedule: an epoch of warm-up, then a cosine in whole epochs.
+
+    `ramped` rises, holds and falls in straight lines.
+    """
     if schedule == "constant":
         return peak
+    if schedule == "ramped":
+        steps = per_epoch * epochs
+        return peak * min((step + 1) / (_RAMP * steps), 1, (steps - step) / (_DESCENT * steps))
     if schedule == "cosine":
         floor = min(peak, _COSINE_FLOOR)
         return floor + (peak - floor) * _falling(step / (per_epoch * epochs))

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+_CHUNK = 4096
 _SHRINKAGE = 0.3  # the ridge, in mean squared distances of a row from its class's mean
 
 
@@ -13,16 +14,27 @@ class Discriminant:
     and far out, is at no disadvantage. A class's own mean scores about 1.
     """
 
-    def __init__(self, rows: Tensor, targets: Tensor, weights: Tensor | None = None) -> None:
+    def __init__(
+        self, rows: Tensor, targets: Tensor, emphasis: Tensor, weights: Tensor | None = None
+    ) -> None:
+        """Features are multiplied by `emphasis`, so the ridge damps the emphasised ones less."""
         weights = torch.ones(len(rows)) if weights is None else weights
         self.counts = targets.bincount(weights)
         # With fewer rows than features, all the work fits in the space that the rows span.
-        self._basis = torch.linalg.qr(rows.T).Q if len(rows) < rows.shape[1] else None
-        rows = self._reduced(rows)
+        is_wide = len(rows) < rows.shape[1]
+        self._emphasis = emphasis
+        self._basis = torch.linalg.qr((rows * emphasis).T).Q if is_wide else None
+        chunks = list(
+            zip(*(x.split(_CHUNK) for x in (rows, targets, weights[:, None])), strict=True)
+        )
         sums = rows.new_zeros(len(self.counts), rows.shape[1])
-        means = sums.index_add(0, targets, rows * weights[:, None]) / self.counts[:, None]
-        residuals = (rows - means[targets]).mul_(weights[:, None].sqrt())
-        scatter = residuals.T @ residuals
+        for some, classes, shares in chunks:
+            sums.index_add_(0, classes, some * shares)
+        means = self._reduced(sums / self.counts[:, None])
+        scatter = rows.new_zeros(means.shape[1], means.shape[1])
+        for some, classes, shares in chunks:
+            residuals = (self._reduced(some) - means[classes]) * shares.sqrt()
+            scatter.addmm_(residuals.T, residuals)
         self.ridge = _SHRINKAGE * float(scatter.trace() / weights.sum()) + 1e-3
         scatter.diagonal().add_(self.ridge)
         self._root = torch.linalg.cholesky(scatter)
@@ -34,7 +46,8 @@ class Discriminant:
         offsets = self._means - centre
         directions = offsets / _divisors(offsets.square().sum(1))[:, None]
         weight = torch.linalg.solve_triangular(self._root, directions, upper=False, left=False)
-        return weight if self._basis is None else weight @ self._basis.T, -directions @ centre
+        weight = weight if self._basis is None else weight @ self._basis.T
+        return weight * self._emphasis, -directions @ centre
 
     def left_out(self, pictures: list[Tensor], targets: list[int]) -> Tensor:
         """Each picture's scores from a fit without it. Its rows begin with the plain view."""
@@ -57,6 +70,7 @@ class Discriminant:
         return scores
 
     def _reduced(self, rows: Tensor) -> Tensor:
+        rows = rows * self._emphasis
         return rows if self._basis is None else rows @ self._basis
 
     def _whitened(self, rows: Tensor) -> Tensor:

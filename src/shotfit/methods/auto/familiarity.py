@@ -7,11 +7,11 @@ from torch import Tensor, nn
 
 from shotfit.metrics import balancing_weights
 
-_MOST_ANCHORS = 2048
 # Trust in the fit fades between these multiples of the usual distance to a training image.
 _FADE = (1.1, 1.4)
 # Trust in zero-shot grows between these shares of the way from a wrong text to the right one.
 _MATCH = (0.3, 0.6)
+_LEAST_SKILL = 0.1
 _LEAST_TRUST = 0.02  # enough for zero-shot to name the best guess
 
 
@@ -29,21 +29,17 @@ class Familiarity(nn.Module):
         self.text_levels = nn.Buffer(torch.zeros(2))
 
     def fit(self, pooled: Tensor, text: Tensor, targets: Tensor, groups: Tensor) -> None:
-        """The training images should come class by class in turn, as the first are kept."""
-        classes = text.shape[1]
-        kept, asked = slice(max(_MOST_ANCHORS, classes)), slice(max(_MOST_ANCHORS, 2 * classes))
-        self.anchors = pooled[kept].half()
-        is_copy = groups[asked, None] == groups[kept]
-        distances = self._distances(pooled[asked]).masked_fill(is_copy, 2)
+        classes, self.anchors = text.shape[1], pooled.half()
+        distances = self._distances(pooled).masked_fill(groups[:, None] == groups, 2)
         nearest = distances.amin(1)
-        shares = balancing_weights(targets[asked])
+        shares = balancing_weights(targets)
         order = nearest.argsort()
         usual = nearest[order][shares[order].cumsum(0) >= 0.9][0]
         # However tight the classes, an image well inside the gap between them is no stranger.
-        gap = distances.masked_fill(targets[asked, None] == targets[kept], 2).amin(1).median()
+        gap = distances.masked_fill(targets[:, None] == targets, 2).amin(1).median()
         self.usual_distance = torch.maximum(usual, 0.6 * gap).clamp(min=1e-3)
 
-        accuracy = balancing_weights(targets)[text.argmax(1) == targets].sum()
+        accuracy = shares[text.argmax(1) == targets].sum()
         self.text_skill = ((accuracy * classes - 1) / (classes - 1)).clamp(0, 1)
         right = text.gather(1, targets[:, None])[:, 0]
         self.text_levels = torch.stack(
@@ -60,9 +56,11 @@ class Familiarity(nn.Module):
         match = _ramp((text.amax(1) - wrong) / (right - wrong).clamp(min=1e-3), *_MATCH)
         trust = (self.text_skill * match).clamp(min=_LEAST_TRUST)[:, None].detach()
         familiar = self.share(pooled)[:, None]
+        # Names that say nothing, even of the training images, make a worse guess than the fit.
+        fallback = torch.where(self.text_skill > _LEAST_SKILL, text, fitted)
         parts = [
             familiar.log() + fitted.log_softmax(1),
-            ((1 - familiar) * trust).log() + text.log_softmax(1),
+            ((1 - familiar) * trust).log() + fallback.log_softmax(1),
             ((1 - familiar) * (1 - trust)).log().expand_as(text) - math.log(text.shape[1]),
         ]
         return torch.stack(parts).logsumexp(0)

@@ -21,7 +21,7 @@ _POOLED_EMPHASES = (0.5, 3.0)
 # Until held-out images say otherwise: the discriminants' total weight, and the text's as a share
 # of the weight that would calibrate it alone.
 _IMAGE_PRIOR, _TEXT_PRIOR = 12.0, 0.3
-_MOST_LEFT_OUT = 500
+_MOST_SAMPLED, _MOST_LEFT_OUT = 2048, 500
 _UNLABELLED_ROWS = 8  # the most that unlabelled images count for in a class
 
 
@@ -79,18 +79,21 @@ class AutoModel(Model[Auto]):
 
     def fit(self, task: Task) -> None:
         self.cpu()  # not every device has the linear algebra, and it is quick here
-        train = task.train.subset(_classes_in_turn(task.train.targets))
-        features = train.features(Views(self.method.views), self.taps).cpu()
-        targets, classes = train.targets.cpu(), self.zero_shot_features.cpu()
-        pooled, text = self.pooled(features[:, 0]), self.similarity(features[:, 0], classes)
-        self.familiarity.fit(pooled, text, targets, train.groups.cpu())
-        self.typical_image = balancing_weights(targets) @ pooled
+        features = task.train.features(Views(self.method.views), self.taps).cpu()
+        targets, groups = task.train.targets.cpu(), task.train.groups.cpu()
         self._fit_scaling(features.flatten(0, 1))
         rows = self._standardised(features)
 
+        # All but the discriminants make do with a balanced sample.
+        sample = _classes_in_turn(targets)[: max(_MOST_SAMPLED, 2 * len(self.names))]
+        pooled, classes = self.pooled(features[sample, 0]), self.zero_shot_features.cpu()
+        text = self.similarity(pooled, classes)
+        self.familiarity.fit(pooled, text, targets[sample], groups[sample])
+        self.typical_image = balancing_weights(targets[sample]) @ pooled
+
         flat, flat_targets = rows.flatten(0, 1), targets.repeat_interleave(rows.shape[1])
-        fits = [Discriminant(flat * scale, flat_targets) for scale in self._emphases()]
-        weights = self._weigh(fits, rows, self._centred(text, classes), train)
+        fits = [Discriminant(flat, flat_targets, emphasis) for emphasis in self._emphases()]
+        weights = self._weigh(fits, rows, task.train, sample, self._centred(text, classes))
         self._merge(fits, weights)
         if task.unlabelled:
             unlabelled = task.unlabelled.features(taps=self.taps)[:, 0].cpu()
@@ -119,21 +122,20 @@ class AutoModel(Model[Auto]):
         emphases = _POOLED_EMPHASES if self.taps else (1.0,)
         return [torch.where(is_pooled, emphasis, 1.0) for emphasis in emphases]
 
-    def _weigh(self, fits: list[Discriminant], rows: Tensor, text: Tensor, train: Images) -> Tensor:
+    def _weigh(
+        self, fits: list[Discriminant], rows: Tensor, train: Images, sample: Tensor, text: Tensor
+    ) -> Tensor:
         """Set the text's weight and the stranger's score, and return the discriminants' weights."""
         targets, groups = train.targets.cpu(), train.groups.cpu()
-        alone = 1 / best_temperature(text, targets)
+        alone = 1 / best_temperature(text, targets[sample])
         weights = torch.tensor([_TEXT_PRIOR * alone] + [_IMAGE_PRIOR / len(fits)] * len(fits))
         self.stranger_score = 0.4 * weights[1:].sum()
-        if held := train.can_be_held_out().nonzero()[:_MOST_LEFT_OUT, 0].tolist():
+        if len(places := train.can_be_held_out().cpu()[sample].nonzero()[:_MOST_LEFT_OUT, 0]):
+            held = sample[places]
             copies = [rows[(groups == groups[i]) & (targets == targets[i])] for i in held]
-            scores = [
-                fit.left_out(
-                    [same.flatten(0, 1) * scale for same in copies], targets[held].tolist()
-                )
-                for fit, scale in zip(fits, self._emphases(), strict=True)
-            ]
-            weights = blend_weights(torch.stack([text[held], *scores]), targets[held], weights)
+            pictures = [same.flatten(0, 1) for same in copies]
+            scores = [fit.left_out(pictures, targets[held].tolist()) for fit in fits]
+            weights = blend_weights(torch.stack([text[places], *scores]), targets[held], weights)
             learned = torch.tensordot(weights[1:], torch.stack(scores), 1)
             # Halfway between what an image gives its own class and the best of the others.
             self.stranger_score = learned.topk(2).values.mean()
@@ -143,8 +145,7 @@ class AutoModel(Model[Auto]):
     def _merge(self, fits: list[Discriminant], weights: Tensor) -> None:
         """A blend of linear scores is one linear score."""
         matrices, biases = map(torch.stack, zip(*(fit.linear() for fit in fits), strict=True))
-        scaled = matrices * torch.stack(self._emphases())[:, None]
-        self.weight, self.bias = torch.tensordot(weights, scaled, 1).half(), weights @ biases
+        self.weight, self.bias = torch.tensordot(weights, matrices, 1).half(), weights @ biases
 
     def _self_train(self, rows: Tensor, targets: Tensor, others: Tensor, weights: Tensor) -> None:
         """Refit with the familiar unlabelled images, each counting as far as its label is sure."""
@@ -155,7 +156,7 @@ class AutoModel(Model[Auto]):
             crowding = (guesses.bincount(confidences) / _UNLABELLED_ROWS).clamp(min=1)
             counts = torch.cat([torch.ones(len(rows)), confidences / crowding[guesses]])
             all_targets = torch.cat([targets, guesses])
-            fits = [Discriminant(all_rows * s, all_targets, counts) for s in self._emphases()]
+            fits = [Discriminant(all_rows, all_targets, e, counts) for e in self._emphases()]
             self._merge(fits, weights)
 
 
@@ -163,7 +164,5 @@ def _classes_in_turn(targets: Tensor) -> Tensor:
     """An order whose every beginning is as balanced as can be."""
     by_class = targets.argsort(stable=True)
     grouped = targets[by_class]
-    places = torch.arange(len(targets), device=targets.device) - torch.searchsorted(
-        grouped, grouped
-    )
+    places = torch.arange(len(targets)) - torch.searchsorted(grouped, grouped)
     return by_class[places.argsort(stable=True)]
