@@ -2,18 +2,23 @@
 
 import argparse
 import time
+from functools import cache
 from pathlib import Path
 from statistics import mean
 
 from common import report
 
-import shotfit
+import shotfit.classifier
 from shotfit.data.sources import read_dataset
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path)
 data = parser.parse_args().data
 SETS = "eurosat", "ucmerced", "flowers", "pacs"
+
+
+# One backbone for all the fits, so that each set's class texts are encoded once.
+shotfit.classifier.load_backbone = cache(shotfit.classifier.load_backbone)
 
 
 def read(folder):
@@ -72,3 +77,18 @@ for name in SETS[:2]:
     archive, scored = test.images[::2], test.subset(range(1, len(test), 2))
     plain, helped = (run(train, scored, unlabelled=images)[1] for images in (None, archive))
     report(data=name, shots=2, plain=plain.accuracy, with_unlabelled=helped.accuracy)
+
+for name in SETS[:2]:
+    train, test = read(f"{name}/train"), read(f"{name}/test")
+    named = {known.label for known in train.classes[::4]}
+    kept = train.subset(
+        i for i, t in enumerate(train.targets) if train.classes[t].label not in named
+    )
+    for method in "zeroshot", "auto":
+        scores = shotfit.Classifier(method).fit(kept).evaluate(test).per_class
+        report(
+            data=name,
+            method=method,
+            with_images=mean(s.accuracy for label, s in scores.items() if label not in named),
+            name_only=mean(scores[label].accuracy for label in named),
+        )

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from shotfit.cli import main
+
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
 
@@ -50,3 +52,18 @@ def test(tmp_path_factory):
     import tiny
 
     return tiny.write_folder(tmp_path_factory.mktemp("test"), shots=3, seed=1)
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Runs the command in an empty folder, checks its exit code, and gives what it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, code=0):
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        assert stopped.value.code == code, printed.err
+        return printed
+
+    return run

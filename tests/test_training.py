@@ -11,6 +11,7 @@ from support import IMAGES, QUERIES, close, fitted, spy
 
 from shotfit import ShotfitError, ShotfitWarning, metrics
 from shotfit.backbones import Backbone, load_backbone
+from shotfit.data.rows import Row
 from shotfit.data.views import Preprocessing, Views, render
 from shotfit.methods import CoOp
 from shotfit.methods.registry import METHODS
@@ -71,11 +72,16 @@ def test_wrong_settings(setting, message):
         METHODS.parse("coop", [setting])
 
 
+def evaluated(*columns):
+    answers = [metrics.Answer(truth, Row("", *row)) for truth, *row in zip(*columns, strict=True)]
+    return metrics.evaluation(answers)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_macro_f1_is_scikit_learns(seed):
     draw = random.Random(seed)
     labels, guesses = draw.choices("abc", k=30), draw.choices("abcd", k=30)
-    result = metrics.evaluation(labels, guesses, [0.5] * 30, [True] * 30, {})
+    result = evaluated(labels, guesses, [0.5] * 30, ["ok"] * 30)
     assert result.macro_f1 == pytest.approx(
         f1_score(labels, guesses, labels=[*"abc"], average="macro")
     )
@@ -84,7 +90,7 @@ def test_macro_f1_is_scikit_learns(seed):
 def test_worked_scores():
     assert metrics.calibration_error([0.9, 0.9, 0.3, 1], [1, 0, 1, 1]) == pytest.approx(1.5 / 4)
     assert metrics.wilson_interval(0.8, 100) == pytest.approx((0.7112, 0.8666), abs=1e-4)
-    result = metrics.evaluation("aab", "abb", [0.9, 0.4, 0.9], [True, False, True], {})
+    result = evaluated("aab", "abb", [0.9, 0.4, 0.9], ["ok", "unsure", "ok"])
     assert (result.ok_share, result.ok_accuracy) == (pytest.approx(2 / 3), 1)
     assert result.confusions == (metrics.Confusion("a", "b", 1),)
 

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,6 +13,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from shotfit.data.classes import Label
+from shotfit.data.rows import Row
+from shotfit.errors import ShotfitError
+
+
+class Answer(NamedTuple):
+    truth: Label
+    row: Row
 
 
 @dataclass(frozen=True)
@@ -44,13 +52,15 @@ class Evaluation:
     unreadable: dict[str, str]
 
 
-def evaluation(
-    labels: Sequence[Label],
-    predicted: Sequence[Label],
-    confidences: Sequence[float],
-    is_ok: Sequence[bool],
-    unreadable: dict[str, str],
-) -> Evaluation:
+def evaluation(answers: Sequence[Answer]) -> Evaluation:
+    scored = [
+        (truth, row.label, row.confidence, row.status == "ok")
+        for truth, row in answers
+        if row.status != "error"
+    ]
+    if not scored:
+        raise ShotfitError("None of the images could be read, so there is nothing to score.")
+    labels, predicted, confidences, is_ok = zip(*scored, strict=True)
     pairs = Counter(zip(labels, predicted, strict=True))
     given, guessed = Counter(labels), Counter(predicted)
     per_class = {
@@ -73,7 +83,7 @@ def evaluation(
         ok_accuracy=float(right[ok].mean()) if ok.any() else None,
         per_class=per_class,
         confusions=tuple(Confusion(a, b, n) for (a, b), n in pairs.most_common() if a != b)[:10],
-        unreadable=unreadable,
+        unreadable={row.path: row.error for _, row in answers if row.status == "error"},
     )
 
 

@@ -15,13 +15,14 @@ from torch import Tensor
 from shotfit import storage
 from shotfit.adapt.contract import Adaptation, Adapter, Unadapted
 from shotfit.data.classes import Label
+from shotfit.data.dataset import Dataset
 from shotfit.data.decoding import ImageSource, name_of
 from shotfit.data.inputs import Inputs, Labelled, as_dataset, each_image
 from shotfit.data.rows import Row
 from shotfit.defaults import MIN_CONFIDENCE
 from shotfit.errors import ShotfitError, UnreadableImageError, warn
 from shotfit.files import StrPath
-from shotfit.metrics import Evaluation, evaluation
+from shotfit.metrics import Answer, Evaluation, evaluation
 from shotfit.predictor import Predictor
 from shotfit.progress import track, with_forecast
 from shotfit.sealed import SealedFormat
@@ -90,23 +91,20 @@ class Stream:
         seed: int = 0,
     ) -> Evaluation:
         """Score labelled images. They are shuffled: one class at a time is a biased stream."""
+        return evaluation(self.answers(as_dataset(X, y, "test"), min_confidence, seed))
+
+    def answers(self, data: Dataset, min_confidence: float, seed: int) -> list[Answer]:
+        """Each image's row beside its true label, in the shuffled order of the stream."""
         _check_line(min_confidence)
-        data = as_dataset(X, y, "test").relabelled(self._predictor.classes)
-        data = data.subset(shuffled(range(len(data)), seed))
-        labels, rows, unreadable = [], [], {}
+        data = data.relabelled(self._predictor.classes).subset(shuffled(range(len(data)), seed))
         outcomes = self._outcomes(data.images, len(data), data.targets)
-        for outcome, target in zip(outcomes, data.targets, strict=True):
+        answers = []
+        for outcome, image, target in zip(outcomes, data.images, data.targets, strict=True):
             if isinstance(outcome, UnreadableImageError):
                 warn(f"{outcome} It is left out.")
-                unreadable[outcome.name] = outcome.reason
-            else:
-                labels.append(data.classes[target].label)
-                rows.append(self._ranked(outcome, 1)[0])
-        if not rows:
-            raise ShotfitError("None of the images could be read, so there is nothing to score.")
-        predicted, confidences = zip(*rows, strict=True)
-        is_ok = [confidence >= min_confidence for confidence in confidences]
-        return evaluation(labels, predicted, confidences, is_ok, unreadable)
+            row = self._row(name_of(image), outcome, 1, min_confidence)
+            answers.append(Answer(data.classes[target].label, row))
+        return answers
 
     def reset(self) -> None:
         """Forget the images seen so far."""

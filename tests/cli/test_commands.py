@@ -9,23 +9,6 @@ from pathlib import Path
 import pytest
 import torch
 
-from shotfit.cli import main
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    """Runs the command in an empty folder, checks its exit code, and gives what it printed."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, code=0):
-        with pytest.raises(SystemExit) as stopped:
-            main([str(argument) for argument in arguments])
-        printed = capsys.readouterr()
-        assert stopped.value.code == code, printed.err
-        return printed
-
-    return run
-
 
 @pytest.fixture(scope="module")
 def model(clip, train, tmp_path_factory):

@@ -68,7 +68,8 @@ class Linear:
         return cls(weights["weight"], weights["bias"] if has_bias else None)
 
     def __call__(self, x: Tensor) -> Tensor:
-        if x.is_cpu and not x.requires_grad and x.dtype in _ONEDNN_DTYPES:
+        can_fuse = x.is_cpu and x.dtype in _ONEDNN_DTYPES and not torch.compiler.is_exporting()
+        if can_fuse and not x.requires_grad:
             # One pass instead of two, and on AMD processors twice the default's rate.
             fused: Tensor = torch.ops.mkldnn._linear_pointwise(
                 x, self.weight, self.bias, self.activation.fused, [], self.activation.algorithm

@@ -101,6 +101,8 @@ class Tower:
         All chunks but the last are computed again when their gradient is wanted, one at a time
         and with the same dropout.
         """
+        if torch.compiler.is_exporting():
+            return encode(rows)
         size = max(1, self.chunk_tokens // length)
         *earlier, last = rows.tensor_split(-(-len(rows) // size))
         if torch.is_grad_enabled():

@@ -171,7 +171,7 @@ def _suspects(
     usual_lead = (best[:, 0] - best[:, 1])[scored.right].median()
     leads = best[:, 0] - scored.logits.gather(1, images.targets[:, None])[:, 0]
     # A class with one other example is too little known to blame an image for differing.
-    is_suspect = (leads > 0.6 * usual_lead) & (sizes[images.targets] > 2)
+    is_suspect = (leads > 0.8 * usual_lead) & (sizes[images.targets] > 2)
     return tuple(
         Suspect(name_of(images.sources[i]), labels[images.targets[i]], labels[guesses[i, 0]])
         for i in leads.argsort(descending=True).tolist()

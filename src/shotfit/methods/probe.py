@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -68,7 +69,9 @@ def _regress(images: Images, normalize: bool, inverse_penalty: float) -> tuple[T
     from sklearn.linear_model import LogisticRegression  # slow to import, and only fitting needs it
 
     inputs = _inputs(images, normalize)
-    with warnings.catch_warnings(action="ignore"):  # of the iteration limit, and of few shots
+    # On a small problem the thread pools of NumPy, SciPy and OpenMP mostly wait for each other.
+    threads = threadpool_limits(1 if len(inputs) < 5000 else None)
+    with threads, warnings.catch_warnings(action="ignore"):  # of the iteration limit and few shots
         fitted = LogisticRegression(C=inverse_penalty, max_iter=1000).fit(
             inputs.cpu().numpy(), images.targets.cpu().numpy()
         )
