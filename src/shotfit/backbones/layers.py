@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import NamedTuple, Self
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -68,19 +68,43 @@ class Linear:
         return cls(weights["weight"], weights["bias"] if has_bias else None)
 
     def __call__(self, x: Tensor) -> Tensor:
-        can_fuse = x.is_cpu and x.dtype in _ONEDNN_DTYPES and not torch.compiler.is_exporting()
-        if can_fuse and not x.requires_grad:
-            # One pass instead of two, and on AMD processors twice the default's rate.
-            fused: Tensor = torch.ops.mkldnn._linear_pointwise(
-                x, self.weight, self.bias, self.activation.fused, [], self.activation.algorithm
-            )
-            return fused
-        return self.activation.function(F.linear(x, self.weight, self.bias))
+        if not (x.is_cpu and x.dtype in _ONEDNN_DTYPES) or torch.compiler.is_exporting():
+            return self.activation.function(F.linear(x, self.weight, self.bias))
+        if x.requires_grad:
+            return self.activation.function(_FrozenProduct.apply(x, self))
+        return _onednn(x, self.packed, self.bias, self.activation)
+
+    @cached_property
+    def packed(self) -> Tensor:
+        """The weight in oneDNN's own layout, which it would otherwise make at every call."""
+        packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(self.weight)
+        return packed
 
     def outputs(self, start: int, stop: int) -> Self:
         """The same layer with only some of its outputs."""
         bias = None if self.bias is None else self.bias[start:stop]
         return replace(self, weight=self.weight[start:stop], bias=bias)
+
+
+class _FrozenProduct(torch.autograd.Function):
+    """A linear layer through oneDNN both ways. Only its input gets a gradient."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, layer: Linear) -> Tensor:
+        context.layer = layer
+        return _onednn(x, layer.packed, layer.bias, _IDENTITY)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return _onednn(gradient, context.layer.weight.T, None, _IDENTITY), None
+
+
+def _onednn(x: Tensor, weight: Tensor, bias: Tensor | None, activation: Activation) -> Tensor:
+    """One pass instead of two, and on AMD processors twice the default's rate in fp32."""
+    result: Tensor = torch.ops.mkldnn._linear_pointwise(
+        x, weight, bias, activation.fused, [], activation.algorithm
+    )
+    return result
 
 
 class Norm:
@@ -108,4 +132,11 @@ def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, mask: Tensor |
     """Multi-head attention over (rows, tokens, width); `mask` is (rows, queries, keys)."""
     query, key, value = (x.unflatten(-1, (heads, -1)).transpose(1, 2) for x in (query, key, value))
     allowed = None if mask is None else mask[:, None]
-    return F.scaled_dot_product_attention(query, key, value, allowed).transpose(1, 2).flatten(2)
+    if query.is_cpu and query.dtype == torch.bfloat16:
+        # Here two plain products take half the time of the fused kernel, and a quarter backwards.
+        scores = (query * query.shape[-1] ** -0.5) @ key.contiguous().mT
+        scores = scores if allowed is None else scores.masked_fill(~allowed, -torch.inf)
+        mixed = scores.softmax(-1) @ value
+    else:
+        mixed = F.scaled_dot_product_attention(query, key, value, allowed)
+    return mixed.transpose(1, 2).flatten(2)

@@ -36,6 +36,8 @@ class Block:
             torch.cat([attention[f"{letter}_proj.weight"] for letter in "qkv"]),
             torch.cat([attention[f"{letter}_proj.bias"] for letter in "qkv"]),
         )
+        self.query = self.qkv.outputs(0, shape.width)
+        self.key_value = self.qkv.outputs(shape.width, 3 * shape.width)
         self.output = Linear.read(attention / "out_proj")
         self.norm_mlp = Norm(weights / "layer_norm2", shape.eps)
         self.mlp = MLP(weights / "mlp", ACTIVATIONS[shape.activation])
@@ -48,11 +50,10 @@ class Block:
         if keep is None:
             query, key, value = self.qkv(normed).chunk(3, -1)
         else:
-            width = x.shape[-1]
             x, asking = _pick(x, keep), _pick(normed, keep)
             mask = None if mask is None else _pick(mask, keep)
-            query = self.qkv.outputs(0, width)(asking)
-            key, value = self.qkv.outputs(width, 3 * width)(normed).chunk(2, -1)
+            query = self.query(asking)
+            key, value = self.key_value(normed).chunk(2, -1)
         mixed = attend(
             _updated(query, asking, updates.get("q")),
             _updated(key, normed, updates.get("k")),
