@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import typer
 
-from shotfit.cli import demo, evaluate, fit, import_, info, methods, predict
+from shotfit.cli import demo, evaluate, fit, import_, info, methods, predict, review, search, sort
 from shotfit.cli.output import complain
 from shotfit.errors import ShotfitError, ShotfitWarning
 
@@ -23,6 +23,9 @@ app = typer.Typer(
 app.command("fit")(fit.run)
 app.command("predict")(predict.run)
 app.command("evaluate")(evaluate.run)
+app.command("review")(review.run)
+app.command("sort")(sort.run)
+app.command("search")(search.run)
 app.command("methods")(methods.run)
 app.command("info")(info.run)
 app.command("import")(import_.run)

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from shotfit.cli import flags
 from shotfit.cli.output import finish, percent, print_json, print_table
@@ -20,6 +20,9 @@ def run(
         Path, Argument(metavar="DATA", help="A folder of class folders, a table or a split file.")
     ],
     classes: flags.Choices = None,
+    report: Annotated[
+        Path | None, Option(metavar="PAGE", help="Also write an .html page, with the mistakes.")
+    ] = None,
     min_confidence: flags.MinConfidence = MIN_CONFIDENCE,
     adapt: flags.Adapt = None,
     settings: flags.Settings = None,
@@ -34,14 +37,24 @@ def run(
     as_json: flags.Json = False,
 ) -> None:
     """Score a model on labelled images."""
+    from shotfit.archive.pages import check_page
+
+    if report:
+        check_page(report)
+        flags.check_output(report)
     test = flags.read_data([data], "test", images, columns, encoding)
 
+    from shotfit.archive.report import write_report
+    from shotfit.metrics import evaluation
     from shotfit.stream import Stream
 
     adaptation = flags.open_adaptation(adapt, settings)
     predictor = flags.open_model(model, classes, encoding, backbone, device, precision)
     stream = Stream(predictor, adaptation, cache=not no_cache, progress=True)
-    result = stream.evaluate(test, min_confidence=min_confidence, seed=seed)
+    answers = stream.answers(test, min_confidence, seed)
+    result = evaluation(answers)
+    if report:
+        write_report(report, answers, f"{model.name} on {data}")
     if as_json:
         print_json(asdict(result))
     else:

@@ -1,0 +1,73 @@
+"""The page on which predictions are confirmed and corrected."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from shotfit.archive.doubt import EXAMPLES, most_useful, sureness
+from shotfit.archive.pages import thumbnails, write_page
+from shotfit.archive.predictions import Predictions
+from shotfit.data.rows import Row
+from shotfit.errors import UnreadableImageError, warn
+
+
+class Reviewed(NamedTuple):
+    shown: int
+    lost: int  # images that had a label, but cannot be read now
+
+
+def write_review(path: Path, predictions: Predictions, title: str, limit: int) -> Reviewed:
+    rows = predictions.rows
+    is_search = _is_search(rows)
+    chosen = rows[:limit] if is_search else most_useful(rows, limit)
+    sources = thumbnails([predictions.files[row.path] for row in chosen])
+    pictures, lost = [], {}
+    for row, source in zip(chosen, sources, strict=True):
+        if isinstance(source, UnreadableImageError):
+            warn(str(source))
+            lost[row.path] = source.reason
+        else:
+            pictures.append(_picture(row, predictions.file(row), source))
+
+    kept = [row for row in rows if row.path not in lost]
+    runners_up = {str(label): 0 for row in rows for label, _ in row.alternatives}
+    unreadable = lost | predictions.unreadable
+    data = {
+        "title": title,
+        "key": _key(predictions),
+        "isSearch": is_search,
+        "examples": EXAMPLES,
+        "classes": list((runners_up | Counter(str(row.label) for row in kept)).items()),
+        "statuses": Counter(row.status for row in kept) | Counter(error=len(unreadable)),
+        "unreadable": list(unreadable.items())[:limit],
+        "pictures": pictures,
+    }
+    write_page(path, "review", data)
+    return Reviewed(len(pictures), len(lost))
+
+
+def _picture(row: Row, file: Path, source: str) -> dict[str, object]:
+    guesses = [(row.label, sureness(row)), *row.alternatives]
+    return {
+        "path": str(file),
+        "name": file.name,
+        "status": row.status,
+        "guesses": [{"label": str(label), "confidence": share} for label, share in guesses],
+        "source": source,
+    }
+
+
+def _is_search(rows: Sequence[Row]) -> bool:
+    """Search gives all its rows one unsure label, and puts the best first."""
+    is_uniform = {(row.label, row.status) for row in rows} == {(rows[0].label, "unsure")}
+    return is_uniform and all(sureness(a) >= sureness(b) for a, b in pairwise(rows))
+
+
+def _key(predictions: Predictions) -> str:
+    """Names the work in the browser's storage, which all local pages may share."""
+    facts = sorted((row.path, str(row.label), sureness(row)) for row in predictions.rows)
+    place = predictions.file(min(predictions.rows, key=lambda row: row.path))
+    return hashlib.sha256(ascii((place, facts)).encode()).hexdigest()[:16]
