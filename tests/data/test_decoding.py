@@ -9,6 +9,7 @@ from PIL import Image, ImageCms
 
 from shotfit.data import formats
 from shotfit.data.decoding import content_digest, decode, name_of
+from shotfit.data.views import Preprocessing, Views, render
 from shotfit.errors import UnreadableImageError
 
 FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "JPEG2000", "PPM", "HEIF"]
@@ -151,6 +152,15 @@ def test_tiny_and_thin_images_keep_their_size(saved, size):
     assert decode(saved(Image.new("RGB", size), "JPEG"), at_least=224).size == size
 
 
+@pytest.mark.parametrize("short_side", [None, 32])
+@pytest.mark.parametrize("size", [(1, 1), (30000, 1), (2, 30000)])
+def test_tiny_and_thin_images_fill_every_view(saved, size, short_side):
+    preprocessing = Preprocessing(32, short_side, Image.Resampling.BICUBIC, (0,) * 3, (1,) * 3)
+    views = render(saved(Image.new("RGB", size, (9, 99, 199))), preprocessing, Views(3), range(3))
+    assert views.shape == (3, 32, 32, 3)
+    assert (views == (9, 99, 199)).all()
+
+
 @pytest.mark.parametrize(("kind", "size"), [("JPEG", (80, 60)), ("PNG", (160, 120))])
 def test_large_images_are_reduced(picture, saved, kind, size):
     reduced = decode(saved(picture.resize((640, 480)), kind), at_least=60)
@@ -158,8 +168,10 @@ def test_large_images_are_reduced(picture, saved, kind, size):
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_scan_of_200_megapixels(saved):
-    scan = decode(saved(Image.new("L", (16000, 12500), 90), "JPEG"), at_least=224)
+@pytest.mark.parametrize("kind", ["JPEG", "TIFF"])
+def test_a_scan_of_200_megapixels(saved, kind):
+    path = saved(Image.new("L", (16000, 12500), 90), kind, compression="packbits")
+    scan = decode(path, at_least=224)
     assert 224 <= min(scan.size) < 1000
     assert scan.getpixel((5, 5)) == (90, 90, 90)
 
@@ -192,7 +204,7 @@ def test_a_missing_file_and_a_folder(tmp_path, read):
 def test_heic_without_the_extra_names_it(tmp_path, monkeypatch):
     monkeypatch.setattr(formats, "PILLOW_FORMATS", ["JPEG"])
     (tmp_path / "phone.heic").write_bytes(b"\0\0\0\x18ftypheic" + bytes(40))
-    with pytest.raises(UnreadableImageError, match=r"shotfit\[heic\]"):
+    with pytest.raises(UnreadableImageError, match=r"\.\[heic\]"):
         decode(tmp_path / "phone.heic")
 
 

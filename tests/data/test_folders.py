@@ -59,6 +59,13 @@ def test_labels_are_composed_and_sorted():
     assert labels == ["caff", "caf\u00e9", "剪纸"]
 
 
+def test_training_and_test_folders_may_spell_a_class_differently():
+    draw("d/train/sea_otter/1.png", "d/train/caf\u00e9/2.png", "d/train/wren/3.png")
+    draw("d/test/Sea Otter/4.png", "d/test/CAFE\u0301/5.png")
+    test = read_dataset("d", "test").relabelled(read_dataset("d", "train").classes)
+    assert [test.classes[target].label for target in test.targets] == ["caf\u00e9", "sea_otter"]
+
+
 def test_empty_classes_and_loose_images_are_named():
     draw("d/cat/1.png", "d/stray.png")
     Path("d/dog").mkdir()

@@ -48,6 +48,13 @@ def test_csv_is_safe_to_open_in_excel(tmp_path):
     )
 
 
+@pytest.mark.parametrize("sign", "=+-@")
+def test_a_name_like_a_formula_stays_text(tmp_path, sign):
+    run(tmp_path / "p.csv", rows := [Row(f"{sign}a.png", f"{sign}1", 1.0, "ok")], top=1)
+    assert f"\n'{sign}a.png,'{sign}1," in (tmp_path / "p.csv").read_text("utf-8")
+    assert list(read_rows(tmp_path / "p.csv")) == rows
+
+
 def test_json_lines_keep_numbers(tmp_path):
     run(tmp_path / "p.jsonl", [Row("a", np.int64(0), np.float32(0.5), "ok")], top=1)
     record = {
@@ -148,6 +155,23 @@ def test_a_full_disk_advises_resuming(path, monkeypatch):
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(ShotfitError, match=r"No space left.*--resume"):
         run(path)
+
+
+@pytest.mark.filterwarnings("ignore::shotfit.ShotfitWarning")
+def test_a_disk_that_fills_in_mid_row_damages_nothing(path):
+    resource = pytest.importorskip("resource")
+    run(path)
+    whole, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    path.write_text("earlier")
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(whole) - 10, limits[1]))
+    try:
+        with pytest.raises(ShotfitError, match="--resume"):
+            run(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert path.read_text() == "earlier"
+    run(path, resume=True)
+    assert path.read_bytes() == whole
 
 
 @pytest.mark.parametrize(("name", "message"), [("p.xlsx", "jsonl"), ("gone/p.csv", "no folder")])

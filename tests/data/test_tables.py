@@ -74,6 +74,12 @@ def test_tables_as_people_save_them(form):
     assert all(Path(a).samefile(b) for (a, _), (b, _) in zip(found, EXPECTED, strict=True))
 
 
+def test_a_composed_name_finds_a_decomposed_file():
+    Path("pics/u\u0308.png").touch()
+    ((found, _),) = labelled(written("image\tlabel\npics/\u00fc.png\tcat\n", "t.tsv"))
+    assert Path(found).samefile("pics/u\u0308.png")
+
+
 def test_a_workbook():
     workbook().save("t.xlsx")
     assert labelled("t.xlsx") == EXPECTED
