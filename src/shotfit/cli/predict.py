@@ -1,6 +1,7 @@
 """shotfit predict"""
 
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -24,6 +25,10 @@ def run(
     classes: flags.Choices = None,
     top: Annotated[int, Option(metavar="K", min=1, help="Labels to give for each image.")] = 1,
     min_confidence: flags.MinConfidence = MIN_CONFIDENCE,
+    known: Annotated[
+        list[Path] | None,
+        Option(metavar="DATA", help="Your own labels, which the rows keep. Repeats."),
+    ] = None,
     resume: Annotated[bool, Option("--resume", help="Add what the output still lacks.")] = False,
     adapt: flags.Adapt = None,
     settings: flags.Settings = None,
@@ -32,20 +37,34 @@ def run(
     ] = None,
     shuffle: Annotated[bool, Option("--shuffle", help="Take images in a seeded order.")] = False,
     seed: flags.Seed = 0,
+    ray: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="Spread the work over Ray: local, auto or HOST:PORT."),
+    ] = None,
     backbone: flags.BackboneCopy = None,
+    images: flags.Images = None,
+    columns: flags.Columns = None,
     encoding: flags.Encoding = "utf-8",
     device: flags.Device = None,
     precision: flags.Precision = "auto",
     no_cache: flags.NoCache = False,
 ) -> None:
     """Label images."""
+    from shotfit.data.known import check_resumable, known_labels, with_known
     from shotfit.data.row_writer import open_rows
     from shotfit.data.sources import find_images
 
+    if (images or columns) and not known:
+        raise ShotfitError("Here --images and --columns describe a table. Give it as --known.")
     for path in filter(None, (output, state)):
         flags.check_output(path)
-    images = find_images(inputs)
+        if path.exists() and any(data.exists() and path.samefile(data) for data in known or ()):
+            raise ShotfitError(f"{path} holds your --known labels. Write to another file.")
+    labelled = flags.read_data(known, "train", images, columns, encoding) if known else None
+    paths = find_images(inputs)
 
+    from shotfit.cluster import connect
+    from shotfit.cluster.labelling import Labeller, packed
     from shotfit.storage import identity
     from shotfit.stream import Stream, shuffled
 
@@ -53,22 +72,36 @@ def run(
     scope = adaptation.scope if adaptation else "image"
     if state and scope != "online":
         raise ShotfitError("--state needs an online adaptation: dynaprompt, tda or online tpt.")
-    if resume and scope != "image":
+    if (resume or ray) and scope != "image":
+        flag = "--resume" if resume else "--ray"
         raise ShotfitError(
-            f"With {adapt} an image's label depends on the others, so --resume would not give the "
-            "rows of an unbroken run. Run it again without --resume."
+            f"With {adapt} an image's label depends on the others, so {flag} would not give the "
+            f"rows of one unbroken run. Run it again without {flag}."
         )
-    predictor = flags.open_model(model, classes, encoding, backbone, device, precision)
+    # With Ray the device is the workers', and this machine may not have it.
+    own_device = "cpu" if ray else device
+    predictor = flags.open_model(model, classes, encoding, backbone, own_device, precision)
     saved = state if state and state.exists() else None
     stream = Stream(predictor, adaptation, state=saved, cache=not no_cache, progress=True)
+    given = known_labels(labelled, paths, predictor.classes) if labelled else {}
 
     made_by = identity(predictor, min_confidence, adaptation)
     top = min(top, len(predictor.classes))
     statuses: Counter[str] = Counter()
-    with open_rows(output, model=made_by, top=top, resume=resume) as writer:
-        waiting = [image for image in images if image not in writer.done]
-        order = shuffled(waiting, seed) if shuffle else waiting
-        for row in stream.label(order, top=top, min_confidence=min_confidence):
+    with open_rows(output, model=made_by, top=top, resume=resume) as writer, ExitStack() as stack:
+        check_resumable(given, writer.done)
+        order = shuffled(paths, seed) if shuffle else paths
+        waiting = [image for image in order if image not in writer.done]
+        unknown = [image for image in waiting if image not in given]
+        if ray:
+            cluster = stack.enter_context(connect(ray))
+            labeller = Labeller(
+                packed(predictor), adaptation, top, min_confidence, device, precision, not no_cache
+            )
+            rows = labeller.rows(cluster, unknown)
+        else:
+            rows = stream.label(unknown, top=top, min_confidence=min_confidence)
+        for row in with_known(waiting, given, rows):
             writer.write(row)
             statuses[row.status] += 1
             if row.status == "error":

@@ -2,8 +2,10 @@
 
 import csv
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from shotfit.data.row_formats import RowFormat, storable
 from shotfit.data.text import cannot_read
@@ -16,6 +18,7 @@ class Done:
 
     size: int = 0
     _paths: set[bytes] = field(default_factory=set)
+    _known: dict[bytes, bytes] = field(default_factory=dict)
 
     def __contains__(self, path: str) -> bool:
         return _key(path) in self._paths
@@ -23,8 +26,14 @@ class Done:
     def __len__(self) -> int:
         return len(self._paths)
 
-    def add(self, path: str) -> None:
-        self._paths.add(_key(path))
+    def add(self, fields: Mapping[str, Any]) -> None:
+        self._paths.add(key := _key(fields["path"]))
+        if fields["status"] == "known":
+            self._known[key] = storable(str(fields["label"]))
+
+    def knows(self, path: str, label: object) -> bool:
+        """Whether the image's row holds this label as the user's own."""
+        return self._known.get(_key(path)) == storable(str(label))
 
 
 def read_done(path: Path, form: RowFormat, model: str) -> Done:
@@ -39,7 +48,7 @@ def read_done(path: Path, form: RowFormat, model: str) -> Done:
                     if form.header and not done.size:
                         _require(list(fields) == list(fields.values()))
                     elif fields["model"] == model:
-                        done.add(fields["path"])
+                        done.add(fields)
                     else:
                         raise ShotfitError(
                             f"Cannot resume {path}: another model wrote it ({fields['model']}, "
