@@ -1,45 +1,32 @@
 """Which rows deserve a person's attention, and in what order."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from shotfit.data.rows import Row
 
 EXAMPLES = 4  # a class
 
 
-def most_doubtful_first(rows: Iterable[Row]) -> list[Row]:
-    """The unsure rows, then the others. Classes take turns, or one would fill the first screen."""
-    rising = sorted(rows, key=lambda row: (sureness(row), row.path))
-    return [
-        row
-        for status in ("unsure", "ok", "known")
-        for row in _in_turn([row for row in rising if row.status == status])
-    ]
-
-
-def most_useful(rows: Sequence[Row], limit: int) -> list[Row]:
-    """The most doubtful rows, and after them a few confident ones to compare them with."""
-    ordered = most_doubtful_first(rows)
-    confident = [row for row in ordered if row.status != "unsure"]
-    confident.sort(key=sureness, reverse=True)
-    room = min(limit // 2, EXAMPLES * len({row.label for row in confident}))
-    examples = {row.path for row in _in_turn(confident)[:room]}
-    doubtful = [row.path for row in ordered if row.path not in examples][: limit - len(examples)]
+def most_useful(rows: Iterable[Row], limit: int) -> list[Row]:
+    """The most doubtful rows first; the last few are each class's surest, to compare them with."""
+    rising = sorted(rows, key=lambda row: (sureness(row), row.status == "known", row.path))
+    examples = {row.path for row in _surest_of_each_class(rising)[: limit // 2]}
+    doubtful = [row.path for row in rising if row.path not in examples][: limit - len(examples)]
     chosen = examples.union(doubtful)
-    return [row for row in ordered if row.path in chosen]
+    return [row for row in rising if row.path in chosen]
 
 
 def sureness(row: Row) -> float:
     return 1.0 if row.status == "known" else row.confidence or 0.0
 
 
-def _in_turn(rows: Iterable[Row]) -> list[Row]:
-    """Each class's first row, then each one's second, and so on."""
+def _surest_of_each_class(rising: list[Row]) -> list[Row]:
+    """Classes take turns, so that any beginning is spread over them."""
+    turns: list[list[Row]] = [[] for _ in range(EXAMPLES)]
     taken: Counter[object] = Counter()
-
-    def turn(row: Row) -> int:
-        taken[row.label] += 1
-        return taken[row.label]
-
-    return sorted(rows, key=turn)
+    for row in reversed(rising):
+        if taken[row.label] < EXAMPLES:
+            turns[taken[row.label]].append(row)
+            taken[row.label] += 1
+    return [row for turn in turns for row in turn]

@@ -47,7 +47,8 @@ def _thumbnail(file: str) -> str | UnreadableImageError:
     except UnreadableImageError as error:
         return error
     image.thumbnail((_SIDE, _SIDE))
-    image.save(content := io.BytesIO(), "WEBP", quality=75, method=2)
+    quality = 75 if max(image.size) > _SIDE / 2 else 95  # a small picture is shown enlarged
+    image.save(content := io.BytesIO(), "WEBP", quality=quality, method=2)
     return f"data:image/webp;base64,{base64.b64encode(content.getvalue()).decode()}"
 
 

@@ -34,14 +34,15 @@ def write_review(path: Path, predictions: Predictions, title: str, limit: int) -
 
     kept = [row for row in rows if row.path not in lost]
     runners_up = {str(label): 0 for row in rows for label, _ in row.alternatives}
+    statuses: dict[str, int] = dict(sorted(Counter(row.status for row in kept).items()))
     unreadable = lost | predictions.unreadable
     data = {
         "title": title,
         "key": _key(predictions),
         "isSearch": is_search,
         "examples": EXAMPLES,
-        "classes": list((runners_up | Counter(str(row.label) for row in kept)).items()),
-        "statuses": Counter(row.status for row in kept) | Counter(error=len(unreadable)),
+        "classes": sorted((runners_up | Counter(str(row.label) for row in kept)).items()),
+        "statuses": statuses | {"error": len(unreadable)},
         "unreadable": list(unreadable.items())[:limit],
         "pictures": pictures,
     }

@@ -13,11 +13,13 @@ function make(tag, properties, ...children) {
 }
 
 const span = (className, text) => make("span", { className, title: text }, text);
-const thumbnail = ({ source, name }) => make("img", { loading: "lazy", src: source, alt: name });
+const thumbnail = ({ source, name }) => make("img", { src: source, alt: name });
 const meter = (share) => make("span", { className: "meter", style: `--share: ${share}` });
 
 function listUnreadable(files, total) {
-  const rows = files.map(([path, why]) => make("li", {}, make("code", {}, path), span("soft", why)));
+  const rows = files.map(([path, why]) =>
+    make("li", {}, make("code", {}, path), span("soft", why)),
+  );
   if (total > files.length) rows.push(make("li", {}, `and ${number(total - files.length)} more`));
   byId("unreadable").append(make("ul", {}, ...rows));
   byId("unreadable").hidden = !total;

@@ -1,4 +1,3 @@
-
 const { result, classes, matrix, reliability, mistakes } = data;
 const PLOT = 300; // the side of the reliability plot
 
@@ -10,7 +9,13 @@ function figure([value, name]) {
 }
 
 function classRow([label, { images, accuracy, precision, f1 }]) {
-  const cells = [number(images), percent(accuracy, 1), meter(accuracy), percent(precision, 1), percent(f1, 1)];
+  const cells = [
+    number(images),
+    percent(accuracy, 1),
+    meter(accuracy),
+    percent(precision, 1),
+    percent(f1, 1),
+  ];
   return make("tr", {}, heading("row", label), ...cells.map((content) => cell(content)));
 }
 
@@ -44,14 +49,20 @@ function mistakeCard(mistake) {
     span("name truth", `labelled ${mistake.truth}`),
     make("span", { className: "name", title: mistake.path }, mistake.name),
   );
-  return make("figure", { className: "card" }, thumbnail(mistake), meter(mistake.confidence), caption);
+  return make(
+    "figure",
+    { className: "card" },
+    thumbnail(mistake),
+    meter(mistake.confidence),
+    caption,
+  );
 }
 
 const figures = [
   [percent(result.accuracy, 1), `accuracy on ${number(result.images)} images`],
   [percent(result.macro_f1, 1), "macro F1"],
   [result.ece.toFixed(3), "calibration error"],
-  [percent(result.ok_share, 1), "of rows are ok, not unsure"],
+  [percent(result.ok_share, 1), "of rows are confident"],
   [percent(result.ok_accuracy, 1), "of those are right"],
 ];
 byId("figures").append(...figures.map(figure));

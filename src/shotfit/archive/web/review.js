@@ -1,7 +1,6 @@
-
 const STORE = `shotfit-review-${data.key}`;
 const STATUSES = { unsure: "Unsure", ok: "Confident", known: "Known", error: "Unreadable" };
-const MOST_MATCHES = 30;
+const MOST_MATCHES = 24;
 
 const { pictures } = data;
 const predicted = new Map(data.classes);
@@ -12,6 +11,7 @@ const filter = { status: null, label: null };
 let decisions = new Map(); // the user's label for each path
 let visible = [];
 let current = null;
+let isFresh = false; // the viewer has had no click of its own since it opened
 
 const guessOf = (picture) => picture.guesses[0];
 const labelOf = (picture) => decisions.get(picture.path) ?? guessOf(picture).label;
@@ -19,7 +19,8 @@ const isChecked = (picture) => decisions.has(picture.path);
 const isCorrected = (picture) => labelOf(picture) !== guessOf(picture).label;
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 const byConfidence = (a, b) => guessOf(b).confidence - guessOf(a).confidence;
-const addedClasses = () => [...new Set(decisions.values())].filter((label) => !predicted.has(label));
+const addedClasses = () =>
+  [...new Set(decisions.values())].filter((label) => !predicted.has(label));
 const allClasses = () => [...predicted.keys(), ...addedClasses()].sort(byName);
 
 // The user's work.
@@ -57,8 +58,9 @@ function choose(label) {
 function download() {
   // An apostrophe stops a spreadsheet from running a cell, and shotfit takes it off again.
   const cell = (text) => `"${text.replace(/^(?='*[=+\-@\s])/, "'").replaceAll('"', '""')}"`;
-  const lines = [...decisions].map((cells) => `${cells.map(cell).join(",")}\n`);
-  const table = new Blob(["\ufeffpath,label\n", ...lines], { type: "text/csv" });
+  const lines = [...decisions].map((cells) => `${cells.map(cell).join(",")},1,known,\n`);
+  const header = "\ufeffpath,label,confidence,status,error\n"; // as predictions have it
+  const table = new Blob([header, ...lines], { type: "text/csv" });
   make("a", { href: URL.createObjectURL(table), download: "corrections.csv" }).click();
   byId("next").hidden = false;
 }
@@ -136,7 +138,9 @@ function paintGrid() {
   const { status, label } = filter;
   const order = byId("order").value;
   visible = pictures
-    .filter((picture) => (status === "checked" ? isChecked(picture) : [null, picture.status].includes(status)))
+    .filter((picture) =>
+      status === "checked" ? isChecked(picture) : [null, picture.status].includes(status),
+    )
     .filter((picture) => [null, labelOf(picture)].includes(label));
   if (order === "confident") visible.sort(byConfidence);
   if (order === "class") visible.sort((a, b) => byName(labelOf(a), labelOf(b)));
@@ -152,7 +156,8 @@ function paintGrid() {
     cells.append(picture.card);
   });
   byId("grid").replaceChildren(cells);
-  byId("showing").textContent = `${number(visible.length)} picture${visible.length === 1 ? "" : "s"}`;
+  byId("showing").textContent =
+    `${number(visible.length)} picture${visible.length === 1 ? "" : "s"}`;
   byId("unreadable").hidden = !data.statuses.error || !(status === "error" || !(status || label));
 }
 
@@ -167,7 +172,9 @@ function moveRow(direction) {
   const from = current.card;
   const beyond = visible.filter(({ card }) => direction * (card.offsetTop - from.offsetTop) > 0);
   const top = beyond.at(direction > 0 ? 0 : -1)?.card.offsetTop;
-  const nearest = beyond.findLast(({ card }) => card.offsetTop === top && card.offsetLeft <= from.offsetLeft);
+  const nearest = beyond.findLast(
+    ({ card }) => card.offsetTop === top && card.offsetLeft <= from.offsetLeft,
+  );
   nearest?.enlarge.focus();
 }
 
@@ -175,8 +182,16 @@ function moveRow(direction) {
 
 function view(picture) {
   current = picture;
+  document.activeElement.blur(); // Or closing would go back here, however far the user has moved.
   viewer.showModal();
+  isFresh = true;
   paintViewer();
+}
+
+/** A double click on a card must not choose the class that comes up under the pointer. */
+function ignoreDoubleClick(event) {
+  if (isFresh && event.detail > 1) event.stopPropagation();
+  isFresh = false;
 }
 
 /** The user's own pictures of a class, then the model's surest. */
@@ -193,11 +208,19 @@ function candidateButton(label, place) {
   const examples = examplesOf(label).map(thumbnail);
   return make(
     "button",
-    { className: "candidate", ariaPressed: decisions.get(current.path) === label, onclick: () => choose(label) },
+    {
+      className: "candidate",
+      ariaPressed: decisions.get(current.path) === label,
+      onclick: () => choose(label),
+    },
     make("kbd", {}, place + 1),
     span("label", label),
     span("count", guess ? percent(guess.confidence) : "yours"),
-    make("span", { className: "examples soft" }, ...(examples.length ? examples : ["No confident examples yet"])),
+    make(
+      "span",
+      { className: "examples soft" },
+      ...(examples.length ? examples : ["No confident examples yet"]),
+    ),
   );
 }
 
@@ -206,9 +229,10 @@ function paintViewer() {
   const labels = [...new Set([...guessed, labelOf(current), ...addedClasses()])].slice(0, 9);
   Object.assign(byId("large"), { src: current.source, alt: current.name });
   byId("path").textContent = current.path;
-  byId("place").textContent = `${number(visible.indexOf(current) + 1)} of ${number(visible.length)}`;
+  byId("place").textContent =
+    `${number(visible.indexOf(current) + 1)} of ${number(visible.length)}`;
   byId("candidates").replaceChildren(...labels.map(candidateButton));
-  byId("candidates").firstChild.focus();
+  byId("candidates").children[labels.indexOf(labelOf(current))].focus();
   byId("undo").disabled = !isChecked(current);
   byId("typed").value = "";
   paintMatches();
@@ -217,13 +241,21 @@ function paintViewer() {
 /** The classes that hold what is typed, the closest first, and the offer to add it. */
 function paintMatches() {
   const typed = byId("typed").value.trim().replace(/\s+/g, " ");
-  const loose = (text) => text.normalize("NFKC").toLowerCase().replace(/[\s_]+/g, " ");
-  const rank = (label) => (label === typed) + (loose(label) === loose(typed)) + loose(label).startsWith(loose(typed));
+  const loose = (text) =>
+    text
+      .normalize("NFKC")
+      .toLowerCase()
+      .replace(/[\s_]+/g, " ");
+  const rank = (label) =>
+    (label === typed) + (loose(label) === loose(typed)) + loose(label).startsWith(loose(typed));
   const found = allClasses().filter((label) => loose(label).includes(loose(typed)));
   found.sort((a, b) => rank(b) - rank(a));
 
-  const chip = (label, text) => make("button", { type: "button", className: "label", onclick: () => choose(label) }, text);
+  const chip = (label, text) =>
+    make("button", { type: "button", className: "label", onclick: () => choose(label) }, text);
   const chips = found.slice(0, MOST_MATCHES).map((label) => chip(label, label));
+  if (found.length > MOST_MATCHES)
+    chips.push(span("soft", `and ${found.length - MOST_MATCHES} more`));
   if (typed && !found.some((label) => loose(label) === loose(typed))) {
     chips.push(chip(typed, `Add the class “${typed}”`));
   }
@@ -243,13 +275,15 @@ function actionFor(key) {
       byId("typed").focus();
     },
   };
-  if (!viewer.open) return { ...anywhere, arrowup: () => moveRow(-1), arrowdown: () => moveRow(1) }[key];
+  if (!viewer.open)
+    return { ...anywhere, arrowup: () => moveRow(-1), arrowdown: () => moveRow(1) }[key];
   const candidate = /^[1-9]$/.test(key) && byId("candidates").children[key - 1];
   return candidate ? () => candidate.click() : anywhere[key];
 }
 
 document.onkeydown = (event) => {
-  const isTaken = event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select");
+  const isTaken =
+    event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select");
   const action = current && !isTaken && actionFor(event.key.toLowerCase());
   if (action) {
     event.preventDefault();
@@ -268,15 +302,19 @@ byId("undo").onclick = () => decide(current, null);
 byId("close").onclick = () => viewer.close();
 byId("order").onchange = paintGrid;
 byId("download").onclick = download;
+viewer.addEventListener("click", ignoreDoubleClick, { capture: true });
 viewer.onclose = () => current.enlarge.focus();
 window.onstorage = restore; // The page may be open in another tab.
 
-if (data.isSearch) byId("order").replaceChildren(new Option("Best match first"), new Option("By class", "class"));
-const kept = data.isSearch ? "the best matches" : "the most doubtful of each class, and a few confident examples";
+if (data.isSearch)
+  byId("order").replaceChildren(new Option("Best match first"), new Option("By class", "class"));
+const kept = data.isSearch
+  ? "the best matches"
+  : "the most doubtful, and the surest few of each class";
 byId("partial").hidden = pictures.length === total;
 byId("partial").textContent =
   `This page holds ${number(pictures.length)} of ${number(total)} images: ${kept}. ` +
-  "The counts beside the classes are of all the images.";
+  "The class counts are of all the images.";
 listUnreadable(data.unreadable, data.statuses.error ?? 0);
 pictures.forEach(buildCard);
 restore();
