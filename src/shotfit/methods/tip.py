@@ -1,6 +1,7 @@
 """Tip-Adapter and Tip-Adapter-F (Zhang et al., 2022)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -61,9 +62,13 @@ class TipModel(Model[Tip]):
         self.keys = nn.Parameter(_keys(task, self.method.key_views))
         train(self, task, self.method)
 
+    @cached_property
+    def key_counts(self) -> Tensor:
+        return self.key_classes.bincount()
+
     def score(self, images: Tensor, classes: Tensor) -> Tensor:
         affinity = torch.exp(-self.method.beta * (1 - self.pooled(images) @ self.keys.T))
-        votes = _votes(affinity, self.key_classes, self.key_classes.bincount())
+        votes = _votes(affinity, self.key_classes, self.key_counts)
         return self.similarity(images, classes) + self.method.alpha * votes[:, self.columns]
 
 
@@ -71,15 +76,15 @@ def _keys(task: Task, views: int) -> Tensor:
     return unit(task.train.features(Views(views)).mean(1))
 
 
-def _by_class(values: Tensor, key_classes: Tensor) -> Tensor:
-    sums = values.new_zeros(len(values), int(key_classes.max()) + 1)
-    return sums.index_add(1, key_classes, values)
+def _by_class(values: Tensor, key_classes: Tensor, classes: int) -> Tensor:
+    sums = values.new_zeros(len(values), classes)
+    return sums.scatter_add(1, key_classes.expand_as(values), values)
 
 
 def _votes(affinity: Tensor, key_classes: Tensor, counts: Tensor) -> Tensor:
     """Summed by class, as if every class had the mean number of keys."""
     mean_count = len(key_classes) / counts.shape[-1]
-    return _by_class(affinity, key_classes) * mean_count / counts.clamp(min=1)
+    return _by_class(affinity, key_classes, counts.shape[-1]) * mean_count / counts.clamp(min=1)
 
 
 def _search(task: Task, views: int, alpha: float | None, beta: float | None) -> tuple[float, float]:
@@ -93,7 +98,8 @@ def _search(task: Task, views: int, alpha: float | None, beta: float | None) -> 
     queries = unit(held.features()[:, 0])
     text = Model(Tip(), task.backbone, task.names, task.templates).logits(queries)
     is_other = (held.groups[:, None] != train.groups) | (held is task.val)
-    distances, counts = 1 - queries @ keys.T, _by_class(is_other.float(), train.targets)
+    distances = 1 - queries @ keys.T
+    counts = _by_class(is_other.float(), train.targets, int(train.targets.max()) + 1)
     # The published ranges end too early for backbones whose features lie closer together.
     grid = torch.logspace(-1, 2, 19).tolist()
     scores = {}

@@ -66,7 +66,9 @@ class Familiarity(nn.Module):
         return torch.stack(parts).logsumexp(0)
 
     def _distances(self, pooled: Tensor) -> Tensor:
-        return torch.cdist(pooled, self.anchors.float())
+        anchors = self.anchors.float()  # written out, because ONNX has no cdist
+        lengths = pooled.square().sum(1, keepdim=True) + anchors.square().sum(1)
+        return (lengths - 2 * pooled @ anchors.T).clamp(min=1e-12).sqrt()
 
 
 def _ramp(x: Tensor, low: float, high: float) -> Tensor:

@@ -1,0 +1,83 @@
+"""A fitted model as one ONNX graph, from pixels to probabilities."""
+
+import json
+from dataclasses import asdict
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from shotfit.errors import ShotfitError
+from shotfit.files import write_atomically
+from shotfit.methods.registry import methods_that
+from shotfit.predictor import Predictor
+
+LIMIT_BYTES = 2**31 - 1  # of a protobuf message
+_OPSET = 20
+
+
+def export(predictor: Predictor, path: Path) -> None:
+    """`predictor` must be on the CPU, in fp32."""
+    if not find_spec("onnxscript"):
+        raise ShotfitError("Exporting needs an extra: pip install '.[onnx]' in shotfit's folder.")
+    if predictor.method.traits.text_per_image:
+        raise ShotfitError(
+            f"A {predictor.method.name} model cannot be exported: it writes new class texts for "
+            "every image, so it has no fixed ones. These methods can: "
+            f"{methods_that(lambda traits: not traits.text_per_image)}."
+        )
+    size = predictor.backbone.preprocessing.size
+    pixels = torch.zeros(2, size, size, 3, dtype=torch.uint8)
+    graph = _Graph(predictor).eval()
+    with torch.no_grad():
+        graph(pixels)  # builds the image tower and the class features, which tracing must not do
+        shapes = ({0: torch.export.Dim("images")},)
+        # Only strict tracing follows len(), which would otherwise fix the batch size.
+        traced = torch.export.export(graph, (pixels,), dynamic_shapes=shapes, strict=True)
+    program = torch.onnx.export(
+        traced.run_decompositions({torch.ops.aten.scaled_dot_product_attention.default: _attend}),
+        input_names=["pixels"],
+        output_names=["probabilities"],
+        dynamic_shapes=shapes,
+        opset_version=_OPSET,
+        verbose=False,
+    )
+    assert program is not None
+    model = program.model
+    for node in model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with this machine's paths
+    model.metadata_props.update(
+        classes=json.dumps([known.label for known in predictor.classes]),
+        preprocessing=json.dumps(_resizing(predictor)),
+        shotfit_version=version("shotfit"),
+    )
+    weights = sum(v.const_value.nbytes for v in model.graph.initializers.values() if v.const_value)
+    if weights > 0.99 * LIMIT_BYTES:  # the rest is for the nodes
+        raise ShotfitError(
+            f"Cannot write {path}: the weights take {weights / 2**30:.1f} GB, and an ONNX file "
+            "holds at most 2 GB. Fit on a smaller backbone."
+        )
+    write_atomically(path, program.model_proto.SerializeToString())
+
+
+class _Graph(nn.Module):
+    def __init__(self, predictor: Predictor) -> None:
+        super().__init__()
+        self.predictor = predictor
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.predictor.logits(self.predictor.model.image_features(pixels)).softmax(1)
+
+
+def _attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """The exporter's own translation takes only four axes, and C-VTE's attention has three."""
+    scale: float = query.shape[-1] ** -0.5
+    return (scale * query @ key.mT).softmax(-1) @ value
+
+
+def _resizing(predictor: Predictor) -> dict[str, int | None]:
+    """What the caller must do. The mean and deviation are inside the graph."""
+    preprocessing = asdict(predictor.backbone.preprocessing)
+    return {key: preprocessing[key] for key in ("size", "short_side", "resample")}
