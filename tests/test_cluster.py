@@ -29,10 +29,10 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Ray's clusters 
 
 @pytest.fixture(scope="module", autouse=True)
 def _own_ray_folder():
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # Ray reads it once a process
     # pytest's folders are too long for the path of a socket.
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as environment:
         environment.setenv("RAY_TMPDIR", folder)
-        environment.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
         yield
 
 
@@ -116,7 +116,7 @@ class TestTwoNodes:
         run(*command, "spread.csv", "--resume", "--ray", nodes.address)
         assert Path("spread.csv").read_bytes() == Path("alone.csv").read_bytes()
 
-    def test_map(self, nodes, tmp_path):
+    def test_map(self, nodes, tmp_path, capsys):
         def square_after_one_death(number):
             if number == 3 and not (tmp_path / "died").exists():
                 (tmp_path / "died").touch()
@@ -138,6 +138,7 @@ class TestTwoNodes:
                 list(cluster.map(refuse, ["No."]))
             with pytest.raises(ShotfitError, match="worker failed with ModuleNotFoundError"):
                 list(cluster.map(__import__, ["a_module_that_workers_lack"]))
+        assert capsys.readouterr().out == ""
 
     def test_a_node_killed_midway_costs_no_row(self, nodes, classifier, archive):
         paths, expected = find_images(archive), list(classifier.label(archive))

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ _ENVIRONMENT = {
     # On Linux too, this keeps Ray on loopback, and from seeking its address by a route to 8.8.8.8.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
 }
+_ONE_ATTEMPT = {"RAY_gcs_server_port_wait_time_s": "1"}  # not twenty, of half a minute each
 
 
 @contextmanager
@@ -29,13 +31,17 @@ def connect(address: str) -> Iterator[Cluster]:
         raise ShotfitError("--ray needs an extra: pip install '.[ray]' in shotfit's folder.")
     import ray
 
-    with kept_private():
+    if address == "local":  # or Ray would leave a token in the home folder, and say so
+        os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    # Ray reports a worker's death on standard output, where the rows may be going.
+    with kept_private(), patch("ray._private.worker.print_to_stdstream"):
         try:
             if address not in ("local", "auto"):
                 _knock(address)
             own = EMBEDDED if address == "local" else {}
-            ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **own)
-        except (OSError, ray.exceptions.RayError) as error:
+            with patch.dict(os.environ, {} if own else _ONE_ATTEMPT):
+                ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **own)
+        except (OSError, RuntimeError, ray.exceptions.RayError) as error:
             raise ShotfitError(
                 f"Cannot use the Ray cluster at '{address}': {gist(error)}. Run this on one of its "
                 "nodes, with the address that 'ray start' printed, or give --ray local."
@@ -63,7 +69,7 @@ def kept_private() -> Iterator[None]:
 
 
 def _knock(address: str) -> None:
-    """Ray would go on trying a wrong address for many minutes."""
+    """Names a wrong address at once, and with its cause."""
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 2**16) or "/" in host:
         raise ShotfitError(f"--ray takes local, auto or HOST:PORT, not '{address}'.")
