@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from shotfit import storage
 from shotfit.adapt.contract import Adaptation
@@ -24,11 +25,16 @@ from shotfit.training.encoder import batches
 _ON_CPU, _ON_GPU, _WITH_VIEWS = 64, 1024, 16
 
 
+class Packed(NamedTuple):
+    file: bytes
+    method: type  # unpickling it imports a user's own module, which the file alone never does
+
+
 @dataclass(frozen=True)
 class Labeller:
     """All that a worker needs, but for the images and the backbone."""
 
-    model: bytes
+    model: Packed
     adaptation: Adaptation | None
     top: int
     min_confidence: float
@@ -55,17 +61,17 @@ class Labeller:
         return [(row, "" if os.access(row.path, os.R_OK) else socket.gethostname()) for row in rows]
 
 
-def packed(predictor: Predictor) -> bytes:
+def packed(predictor: Predictor) -> Packed:
     with tempfile.TemporaryDirectory() as folder:
         storage.save(predictor, path := Path(folder, "model"))
-        return path.read_bytes()
+        return Packed(path.read_bytes(), type(predictor.method))
 
 
 @lru_cache(maxsize=1)  # a worker's process outlives its tasks
 def _opened(labeller: Labeller) -> Stream:
     device = str(pick_device(labeller.device))  # or its refusal would be blamed on the backbone
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "model")).write_bytes(labeller.model)
+        (path := Path(folder, "model")).write_bytes(labeller.model.file)
         try:
             predictor = storage.load(path, None, device, labeller.precision)
         except ShotfitError as error:
