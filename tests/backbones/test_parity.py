@@ -123,12 +123,12 @@ def test_taps_are_the_mean_tokens_of_hidden_states(either):
     close(tapped, torch.cat([states[1].mean(1), states[3].mean(1)], 1))
 
 
-@pytest.mark.parametrize("chunk_tokens", [1, 10**6], ids=["chunked", "whole"])
+@pytest.mark.parametrize("budget", [1, 10**9], ids=["chunked", "whole"])
 @pytest.mark.parametrize("seed", range(2))
-def test_packed_texts_give_the_features_and_gradients_of_padded_ones(either, seed, chunk_tokens):
+def test_packed_texts_give_the_features_and_gradients_of_padded_ones(either, seed, budget):
     draw, backbone, reference = random.Random(seed), opened(either), Reference(either)
     torch.manual_seed(seed)
-    backbone._text.tower.chunk_tokens = chunk_tokens
+    backbone.budget.size = budget
     words = [*tiny.WORDS, "fox", "quick"]
     names = [" ".join(draw.choices(words, k=draw.randint(1, 6))) for _ in range(30)] + ["red"] * 2
     length = len(backbone.tokenize("a photo of a"))
@@ -170,7 +170,7 @@ def test_low_rank_updates_equal_merged_weights(either):
 def test_chunks_replay_their_dropout(clip):
     """The gradient must be that of the very function whose value was computed."""
     backbone = opened(clip)
-    backbone._image.tower.chunk_tokens = 1
+    backbone.budget.size = 1
     pixels, width = pixels_of(backbone, PICTURES), backbone.image_width
     down, up = torch.from_numpy(np.random.RandomState(0).randn(2, 1, width)).float() / 4
 

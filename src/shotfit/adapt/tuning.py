@@ -56,6 +56,9 @@ class Tuner(Adapter[AnyTuning]):
 
     def tuned(self, contexts: Tensor, views: Tensor) -> Tensor:
         """The stack of contexts after lowering the entropy of their joint prediction."""
+        return self.predictor.backbone.budget.within(lambda: self._tuned(contexts, views))
+
+    def _tuned(self, contexts: Tensor, views: Tensor) -> Tensor:
         options, model = self.options, self.predictor.model
         scaled_lr = options.published_lr * model.backbone.prompt_scale / 0.02
         contexts = contexts.clone().requires_grad_()

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from shotfit.backbones import huggingface, packing, resnet
 from shotfit.backbones.checkpoint import Checkpoint, Tokenizer, TowerShape
-from shotfit.backbones.hardware import pick_device, pick_dtype
+from shotfit.backbones.hardware import Budget, pick_device, pick_dtype
 from shotfit.backbones.layers import Weights
 from shotfit.backbones.packing import PackedTexts, Tokens
 from shotfit.backbones.text import TextEncoder
@@ -33,7 +33,8 @@ class Backbone:
 
     def __init__(self, checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> None:
         self._checkpoint = checkpoint
-        self._weights = Weights(checkpoint.weights, device, dtype)
+        self.budget = Budget(device)
+        self._weights = Weights(checkpoint.weights, device, dtype, self.budget)
         self.name, self.revision = checkpoint.name, checkpoint.revision
         self.fingerprint = checkpoint.fingerprint()
         self.device, self.dtype = device, dtype

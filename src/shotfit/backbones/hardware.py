@@ -1,10 +1,37 @@
-"""Choosing the device and the precision."""
+"""Choosing the device and the precision, and staying within the device's memory."""
+
+from collections.abc import Callable
+from typing import TypeVar
 
 import torch
 
 from shotfit.errors import ShotfitError, unknown
 
+Result = TypeVar("Result")
+
 _PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16}
+_MOST_HALVINGS = 8
+
+
+class Budget:
+    """Tokens x width x depth in one pass. Kept for the gradient, each takes 40 bytes."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.size = 160_000_000 if device.type == "cuda" else 20_000_000
+        self._least = self.size >> _MOST_HALVINGS
+
+    def within(self, work: Callable[[], Result]) -> Result:
+        """`work()`, begun again in smaller chunks whenever the device runs out of memory."""
+        while True:
+            try:
+                return work()
+            except torch.OutOfMemoryError as error:
+                if self.size <= self._least:
+                    raise ShotfitError(
+                        "The device ran out of memory even on the smallest chunks. Close other "
+                        "programs that use it, or give a smaller backbone or --device cpu."
+                    ) from error
+            self.size //= 2
 
 
 def pick_device(name: str | None) -> torch.device:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from shotfit.backbones.hardware import Budget
 from shotfit.errors import ShotfitError
 
 _HAS_ONEDNN = torch.backends.mkldnn.is_available()
@@ -42,6 +43,7 @@ class Weights:
     tensors: Mapping[str, Tensor]
     device: torch.device
     dtype: torch.dtype
+    budget: Budget
     prefix: str = ""
 
     def __truediv__(self, name: str) -> Self:
@@ -136,7 +138,7 @@ def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, mask: Tensor |
         # Here two plain products take half the time of the fused kernel, and a quarter backwards.
         scores = (query * query.shape[-1] ** -0.5) @ key.contiguous().mT
         scores = scores if allowed is None else scores.masked_fill(~allowed, -torch.inf)
-        mixed = scores.softmax(-1) @ value
+        mixed: Tensor = scores.softmax(-1) @ value
     else:
         mixed = F.scaled_dot_product_attention(query, key, value, allowed)
     return mixed.transpose(1, 2).flatten(2)

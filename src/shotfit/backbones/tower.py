@@ -11,9 +11,6 @@ from torch.utils.checkpoint import checkpoint
 from shotfit.backbones.checkpoint import TowerShape
 from shotfit.backbones.layers import ACTIVATIONS, MLP, Linear, Norm, Weights, attend
 
-# Tokens x width x depth in one pass. Keeping a pass for the gradient takes 40 bytes for each.
-CHUNK_BUDGET = {"cpu": 20_000_000, "mps": 20_000_000, "cuda": 160_000_000}
-
 
 class LowRank(NamedTuple):
     """Adds `up @ down @ dropout(x)` to the output of a frozen matrix."""
@@ -68,8 +65,7 @@ class Block:
 class Tower:
     def __init__(self, weights: Weights, shape: TowerShape) -> None:
         self.blocks = [Block(weights / f"encoder.layers.{n}", shape) for n in range(shape.depth)]
-        budget = CHUNK_BUDGET.get(weights.device.type, CHUNK_BUDGET["cpu"])
-        self.chunk_tokens = budget // (shape.width * shape.depth)
+        self._budget, self._token_cost = weights.budget, shape.width * shape.depth
 
     def __call__(
         self,
@@ -104,13 +100,17 @@ class Tower:
         """
         if torch.compiler.is_exporting():
             return encode(rows)
-        size = max(1, self.chunk_tokens // length)
-        *earlier, last = rows.tensor_split(-(-len(rows) // size))
-        if torch.is_grad_enabled():
-            done = [checkpoint(encode, chunk, use_reentrant=False) for chunk in earlier]
-        else:
-            done = [encode(chunk) for chunk in earlier]
-        return torch.cat([*done, encode(last)])
+
+        def attempt() -> Tensor:
+            size = max(1, self._budget.size // (self._token_cost * length))
+            *earlier, last = rows.tensor_split(-(-len(rows) // size))
+            if torch.is_grad_enabled():
+                done = [checkpoint(encode, chunk, use_reentrant=False) for chunk in earlier]
+            else:
+                done = [encode(chunk) for chunk in earlier]
+            return torch.cat([*done, encode(last)])
+
+        return self._budget.within(attempt)
 
 
 def fill(x: Tensor, slots: Tensor, prompt: Tensor) -> Tensor:

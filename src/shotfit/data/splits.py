@@ -21,12 +21,16 @@ _SPLITS: dict[str, Split] = {
 }
 
 
+class MissingSplitError(ShotfitError):
+    """The data has splits, but not the one that is wanted."""
+
+
 def split_named(name: str) -> Split | None:
     return _SPLITS.get(loose(name))
 
 
 def missing_split(source: Path, split: Split, present: Iterable[str]) -> ShotfitError:
-    return ShotfitError(
+    return MissingSplitError(
         f"{source} has no '{split}' split, only {listed(present)}. "
         "Give a folder or table of just the images to use."
     )

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,18 +49,27 @@ PLAIN = Views()
 
 
 def render(
-    source: ImageSource, preprocessing: Preprocessing, views: Views, numbers: Iterable[int]
+    source: ImageSource, preprocessing: Preprocessing, views: Views, numbers: Sequence[int]
 ) -> Pixels:
     """The views with these numbers, as (views, height, width, 3)."""
-    image = decode(source, at_least=2 * preprocessing.size)
+    image = decoded(source, preprocessing)
+    seed = seed_of(image) if any(numbers) else 0
     return np.stack(
         [
-            _augmented(image, preprocessing, views, number)
+            _augmented(image, seed, preprocessing, views, number)
             if number
             else np.asarray(_plain(image, preprocessing))
             for number in numbers
         ]
     )
+
+
+def decoded(source: ImageSource, preprocessing: Preprocessing) -> Image.Image:
+    return decode(source, at_least=2 * preprocessing.size)
+
+
+def seed_of(image: Image.Image) -> int:
+    return zlib.crc32(image.tobytes())
 
 
 def _plain(image: Image.Image, preprocessing: Preprocessing) -> Image.Image:
@@ -80,10 +89,10 @@ def _middle(image: Image.Image, width: int, height: int) -> Image.Image:
 
 
 def _augmented(
-    image: Image.Image, preprocessing: Preprocessing, views: Views, number: int
+    image: Image.Image, seed: int, preprocessing: Preprocessing, views: Views, number: int
 ) -> Pixels:
-    random = np.random.default_rng([zlib.crc32(image.tobytes()), number])
-    box = _random_box(image, views.min_area, random) if views.min_area < 1 else None
+    random = np.random.default_rng([seed, number])
+    box = random_box(image.size, views.min_area, random)
     if box is None:
         view = _plain(image, preprocessing)
     else:
@@ -93,13 +102,14 @@ def _augmented(
     return augmix(view, random) if views.augmix else np.asarray(view)
 
 
-def _random_box(image: Image.Image, min_area: float, random: np.random.Generator) -> Box | None:
-    for _ in range(10):
-        area = image.width * image.height * random.uniform(min_area, 1)
+def random_box(size: tuple[int, int], min_area: float, random: np.random.Generator) -> Box | None:
+    """Where to crop an image of this width and height; None for its plain view."""
+    for _ in range(10 if min_area < 1 else 0):
+        area = size[0] * size[1] * random.uniform(min_area, 1)
         aspect = math.exp(random.uniform(*np.log(_ASPECTS)))
         width, height = round(math.sqrt(area * aspect)), round(math.sqrt(area / aspect))
-        if 0 < width <= image.width and 0 < height <= image.height:
-            left = int(random.integers(image.width - width + 1))
-            top = int(random.integers(image.height - height + 1))
+        if 0 < width <= size[0] and 0 < height <= size[1]:
+            left = int(random.integers(size[0] - width + 1))
+            top = int(random.integers(size[1] - height + 1))
             return left, top, left + width, top + height
     return None

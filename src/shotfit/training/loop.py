@@ -10,12 +10,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from shotfit.data.views import Pixels, Views, render
+from shotfit.data.views import Views
 from shotfit.errors import ShotfitError
 from shotfit.options import option
 from shotfit.progress import track
 from shotfit.training.contract import Batch, Method, Model
 from shotfit.training.encoder import batches, prefetched
+from shotfit.training.pixels import TrainingPixels, room_on
 from shotfit.training.schedules import Schedule, learning_rate
 from shotfit.training.task import Task
 
@@ -97,12 +98,13 @@ def train(
         _batches(model, task, method, fixed), "Training", per_epoch * method.epochs, task.progress
     )
     total = torch.zeros((), device=task.backbone.device)
+    if task.on_epoch and fixed is None:
+        task.on_epoch(model, 0, method.epochs)
     model.train()
     for step, batch in enumerate(steps):
         for group, peak in zip(optimizer.param_groups, peaks, strict=True):
             group["lr"] = learning_rate(method.schedule, peak, step, per_epoch, method.epochs)
-        optimizer.zero_grad()
-        total += model.backward(batch).detach()
+        total += task.backbone.budget.within(partial(_gradient, model, batch))
         if method.clip:
             torch.nn.utils.clip_grad_norm_(model.parameters(), method.clip)
         optimizer.step()
@@ -112,6 +114,8 @@ def train(
             raise diverged(method)
         if not steps_into_next and fixed is None:
             model.end_epoch(epoch - 1)
+            if task.on_epoch:
+                task.on_epoch(model, epoch, method.epochs)
     optimizer.zero_grad()
     model.eval()
 
@@ -121,6 +125,11 @@ def diverged(method: Method) -> ShotfitError:
         f"Fitting {method.name} stopped because its loss is not finite. Lower the learning rate "
         "with --set lr=..., or try --precision fp32."
     )
+
+
+def _gradient(model: Model[Any], batch: Batch) -> Tensor:
+    model.zero_grad()
+    return model.backward(batch).detach()
 
 
 def _optimizer(model: Model[Any], method: Trained) -> torch.optim.Optimizer:
@@ -165,28 +174,27 @@ def _batches(
     # The order has its own generator, so that a method's use of chance cannot change it.
     draws = _draws(task, method, np.random.default_rng(torch.initial_seed()))
 
-    def load(draw: tuple[int, int]) -> tuple[int, int, Pixels | None]:
-        image, view = draw
-        if not needs_pixels:
-            return image, view, None
-        return image, view, render(images.sources[image], backbone.preprocessing, views, [view])
+    store = TrainingPixels(images.sources, backbone, views, room_on(backbone.device))
+
+    def load(draw: tuple[int, int]) -> tuple[int, int, Tensor | None]:
+        return *draw, store.view(*draw) if needs_pixels else None
 
     @torch.no_grad()
-    def frozen(chosen: list[int], numbers: list[int], pixels: list[Pixels]) -> Tensor:
+    def frozen(chosen: Tensor, numbers: Tensor, pixels: list[Tensor]) -> Tensor:
         if method.views:
             return images.features(views, model.taps)[chosen, numbers]
-        return backbone.encode_images(_joined(pixels), taps=model.taps)
+        return backbone.encode_images(torch.cat(pixels), taps=model.taps)
 
     loaded = prefetched(load, draws, 2 * size) if needs_pixels else map(load, draws)
     for batch in batches(loaded, size):
-        chosen, numbers, pixels = map(list, zip(*batch, strict=True))
+        *drawn, pixels = map(list, zip(*batch, strict=True))
+        # Indexing by a list would make a GPU finish all its queued work first.
+        chosen, numbers = torch.tensor(drawn).to(
+            backbone.device, non_blocking=backbone.device.type == "cuda"
+        )
         yield Batch(
             images.targets[chosen],
-            partial(_joined, pixels),
+            partial(torch.cat, pixels),
             cache(partial(frozen, chosen, numbers, pixels)),
             None if fixed is None else fixed[chosen],
         )
-
-
-def _joined(pixels: list[Pixels]) -> Tensor:
-    return torch.from_numpy(np.concatenate(pixels))

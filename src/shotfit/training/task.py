@@ -1,11 +1,11 @@
 """What a method is fitted to: images whose frozen features are encoded once, on demand."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from shotfit.backbones import Backbone
 from shotfit.data.decoding import ImageSource
@@ -15,6 +15,8 @@ from shotfit.progress import track
 from shotfit.training.encoder import Encoder
 
 Recipe = Literal["fast", "paper"]
+# Is given the model, the epochs done and the epochs in all: before the first, and after each.
+EpochWatcher = Callable[[nn.Module, int, int], None]
 
 
 @dataclass
@@ -96,6 +98,7 @@ class Task:
     val: Images | None = None
     unlabelled: Images | None = None
     progress: bool = False
+    on_epoch: EpochWatcher | None = None
 
     @property
     def shots(self) -> int:
