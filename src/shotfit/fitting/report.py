@@ -188,8 +188,9 @@ def _warn_of(
             "the labels, and try a lower learning rate or another method."
         )
     if zero_shot and report.lost_to_zero_shot:
-        where = "held-out images" if is_held_out else "its own training images"
+        where = "held-out images" if is_held_out else "of its own training images"
         warn(
-            f"{method.name} lost to zero-shot on {where}: {_accuracy(fit):.1%} against "
-            f"{_accuracy(zero_shot):.1%}. Check the labels, or use --method zeroshot."
+            f"{method.name} lost to zero-shot on {len(fit.images)} {where}: {_accuracy(fit):.1%} "
+            f"against {_accuracy(zero_shot):.1%}. Check the labels, add images, or use "
+            "--method zeroshot."
         )

@@ -32,10 +32,10 @@ class CoCoOp(Staged):
             own = {"meta_lr": self.lr or 0.002, "meta_init": 1.0}
         else:
             scale = task.backbone.prompt_scale
-            recipe = self.fast_recipe(task, lr=scale / 100, batch_size=2, steps=60)
-            own = {"meta_lr": scale / 200, "meta_init": scale}
+            recipe = self.fast_recipe(task, lr=scale / 200, batch_size=4, steps=40)
+            own = {"meta_lr": scale / 400, "meta_init": scale, "balanced": True}
         return (
-            self.context_recipe(task) | recipe | own | {"warm_epochs": self.stage_epochs(task, 60)}
+            self.context_recipe(task) | recipe | own | {"warm_epochs": self.stage_epochs(task, 80)}
         )
 
     def model_class(self) -> "type[CoCoOpModel]":
@@ -59,8 +59,10 @@ class CoCoOpModel(StagedModel[CoCoOp]):
     def loss(self, batch: Batch) -> Tensor:
         if batch.fixed is None:
             return super().loss(batch)
-        # While warming up, a batch shares its mean context, so the text tower runs only once.
-        classes = self.class_features(self.context(batch.fixed).mean(0))
+        # While warming up, a batch shares its mean shift, so the text tower runs only once. The
+        # meta-net waits: trained on a mean, it would scatter the images' own shifts unchecked.
+        shift = (self.context(batch.fixed) - self.vectors).mean(0).detach()
+        classes = self.class_features(self.vectors + shift)
         return F.cross_entropy(self.score(batch.fixed, classes), batch.targets)
 
     def own_rates(self) -> dict[str, float]:

@@ -37,14 +37,14 @@ class Deep(Staged):
         return self.context_recipe(task, length=length) | {
             "depth": chosen,
             "warm_epochs": self.stage_epochs(task, 20 if has_both else 0),
-            "settle_epochs": self.stage_epochs(task, 30 if has_both else 0),
+            "settle_epochs": self.stage_epochs(task, 40 if has_both else 0),
         }
 
     def fast_deep_recipe(self, task: Task) -> dict[str, Any]:
         if not self.traits.image_tower:
             return self.fast_text_recipe(task)
         # The text prompts are warm by now, and a higher rate would undo that.
-        return self.fast_recipe(task, lr=task.backbone.prompt_scale / 36, batch_size=8, steps=60)
+        return self.fast_recipe(task, lr=task.backbone.prompt_scale / 36, batch_size=8, steps=80)
 
 
 AnyDeep = TypeVar("AnyDeep", bound=Deep)

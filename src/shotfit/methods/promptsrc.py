@@ -23,9 +23,9 @@ class PromptSRC(IVLP):
     name = "promptsrc"
 
     length: int = option("text prompt vectors a block", least=1, most=256)
-    text_weight: float = option("weight of matching the frozen class features", 25.0)
-    image_weight: float = option("weight of matching the frozen image features", 10.0)
-    logit_weight: float = option("weight of matching the frozen predictions", 1.0)
+    text_weight: float = option("weight of matching the frozen class features")
+    image_weight: float = option("weight of matching the frozen image features")
+    logit_weight: float = option("weight of matching the frozen predictions")
     matching: Literal["l1", "mse", "cosine"] = option("distance between features", "l1")
     templates: int = option("templates behind the frozen class features", least=1, most=80)
     aggregation: Literal["gaussian", "uniform", "exponential", "none"] = option(
@@ -39,8 +39,11 @@ class PromptSRC(IVLP):
         recipe = super().defaults(task)
         epochs = max(1, recipe["epochs"] if self.epochs is None else self.epochs)
         if task.recipe == "paper":
+            recipe |= {"text_weight": 25, "image_weight": 10, "logit_weight": 1}
             return recipe | {"templates": 60, "mean": epochs * 15 / 20, "deviation": epochs / 20}
-        # A short run is still learning late on, so its average leans on the last epochs.
+        # A short run cannot learn against the published weights, and is still learning late on,
+        # so its average leans on the last epochs.
+        recipe |= {"text_weight": 10, "image_weight": 4, "logit_weight": 0.4}
         return recipe | {"templates": 16, "mean": epochs, "deviation": epochs / 6}
 
     def epoch_weights(self) -> Tensor:
