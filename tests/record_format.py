@@ -1,13 +1,17 @@
 """Record a tiny model of every method in a new format version: python tests/record_format.py"""
 
+import contextlib
 import json
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import tiny
 from support import QUERIES, fitted
 
 from shotfit.adapt import DynaPrompt
+from shotfit.bench.records import Folder
+from shotfit.cli import main
 from shotfit.methods.registry import METHODS
 from shotfit.storage import MODEL_FILE
 
@@ -15,7 +19,7 @@ folder = Path(__file__).parent / "saved" / f"format-{MODEL_FILE.version}"
 folder.mkdir(parents=True)  # a released format is never recorded again
 scores = {}
 with tempfile.TemporaryDirectory() as backbone:
-    tiny.write_clip(backbone)
+    tiny.write_clip(Path(backbone))
     for name, kind in METHODS.items():
         classifier = fitted(
             kind().filled({"epochs": 2} if "epochs" in kind.option_names() else {}), backbone
@@ -28,5 +32,17 @@ with tempfile.TemporaryDirectory() as backbone:
             stream.predict_proba(QUERIES[1:])
             stream.save(folder / "dynaprompt.state")
             scores["dynaprompt"] = stream.predict_proba(QUERIES[:1]).round(5).tolist()
+
+results = Folder(folder / "bench")
+with tempfile.TemporaryDirectory() as scratch, contextlib.suppress(SystemExit):
+    data = tiny.write_folder(Path(scratch, "data"), shots=4)
+    flags = ["--data", data, "--backbone", tiny.write_clip(Path(scratch, "clip")), "--out", scratch]
+    try:
+        main(["bench", "few-shot", *map(str, flags), "--adapt=tda", "--shots=1", "--seeds=1"])
+    finally:
+        for record in Folder(Path(scratch)).records().values():
+            results.keep(replace(record, data="colours", backbone="tiny-clip"))
+        results.write_results(list(results.records().values()))
+
 lines = ",\n".join(f'  "{name}": {json.dumps(rows)}' for name, rows in scores.items())
 (folder / "scores.json").write_text(f"{{\n{lines}\n}}\n")

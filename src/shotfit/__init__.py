@@ -15,6 +15,6 @@ def __getattr__(name: str) -> object:
     """Import torch only when it is needed, so that `shotfit --help` answers at once."""
     if name in ("Classifier", "load"):
         return getattr(import_module("shotfit.classifier"), name)
-    if name in ("adapt", "methods"):
+    if name in ("adapt", "extend", "methods"):
         return import_module(f"shotfit.{name}")
     raise AttributeError(f"module 'shotfit' has no attribute '{name}'")

@@ -2,20 +2,10 @@
 
 import math
 import numbers
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
-from typing import (
-    Any,
-    ClassVar,
-    Literal,
-    NoReturn,
-    Self,
-    TypeVar,
-    get_args,
-    get_origin,
-    get_type_hints,
-)
+from typing import Any, ClassVar, Literal, Self, get_args, get_origin, get_type_hints
 
 from shotfit.errors import ShotfitError, unknown
 
@@ -26,7 +16,6 @@ _KINDS: dict[type, tuple[type, str]] = {
     float: (numbers.Real, "a number"),
     str: (str, "text"),
 }
-_hints: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
 
 
 def option(meaning: str, default: Any = None, *, least: float = 0, most: float = math.inf) -> Any:
@@ -37,6 +26,10 @@ def option(meaning: str, default: Any = None, *, least: float = 0, most: float =
 @dataclass(frozen=True, kw_only=True)
 class Options:
     name: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        """A class that gives no name must not pass for its parent."""
+        cls.name = vars(cls).get("name", cls.__name__.lower())
 
     def __post_init__(self) -> None:
         for spec in fields(self):
@@ -55,7 +48,7 @@ class Options:
         for key, text in settings.items():
             if key not in (keys := cls.option_names()):
                 raise unknown(f"{cls.name} option", key, keys)
-            kind = _hints(cls)[key]
+            kind = _kind(cls, key)
             try:
                 values[key] = _BOOLEANS[text.lower()] if kind is bool else _read(kind, text)
             except (KeyError, ValueError):
@@ -69,7 +62,7 @@ class Options:
             "summary": (cls.__doc__ or "").partition("\n")[0],
             "options": {
                 spec.name: {
-                    "takes": _expected(_hints(cls)[spec.name]),
+                    "takes": _expected(_kind(cls, spec.name)),
                     "default": spec.default,
                     "meaning": spec.metadata.get("meaning", ""),
                 }
@@ -83,7 +76,7 @@ class Options:
 
     @classmethod
     def _checked(cls, key: str, value: Any, limits: Mapping[str, Any]) -> Any:
-        kind = _hints(cls)[key]
+        kind = _kind(cls, key)
         if get_origin(kind) is Literal:
             if value not in get_args(kind):
                 raise cls._refusal(key, value, _expected(kind))
@@ -102,31 +95,24 @@ class Options:
         return ShotfitError(f"The {cls.name} option '{key}' must be {expected}, not {value!r}.")
 
 
-AnyOptions = TypeVar("AnyOptions", bound=Options)
+@cache
+def _kinds(options: type) -> dict[str, Any]:
+    """The type of each field, without any `| None`."""
+    kinds = {}
+    for key, hint in get_type_hints(options).items():
+        is_optional = type(None) in get_args(hint) and len(get_args(hint)) == 2
+        kinds[key] = next(a for a in get_args(hint) if a is not type(None)) if is_optional else hint
+    return kinds
 
 
-class Registry(dict[str, type[AnyOptions]]):
-    """Classes of options by name."""
-
-    def __init__(self, kind: str, *members: type[AnyOptions]) -> None:
-        super().__init__({member.name: member for member in members})
-        self.kind = kind
-
-    def __missing__(self, name: str) -> NoReturn:
-        raise unknown(self.kind, str(name), self)
-
-    def parse(self, name: str, settings: Iterable[str]) -> AnyOptions:
-        """From `KEY=VALUE` or `NAME.KEY=VALUE` strings."""
-        member, values = self[name], {}
-        for setting in settings:
-            key, equals, text = setting.partition("=")
-            scope, _, key = key.strip().rpartition(".")
-            if not equals:
-                raise ShotfitError(f"--set takes KEY=VALUE, as in epochs=10, not '{setting}'.")
-            if scope not in ("", name):
-                raise ShotfitError(f"--set {setting} is for '{scope}', but '{name}' is in use.")
-            values[key.replace("-", "_")] = text
-        return member.parse(values)
+def _kind(options: type, key: str) -> Any:
+    kind = _kinds(options)[key]
+    if kind not in _KINDS and get_origin(kind) is not Literal:
+        raise ShotfitError(
+            f"The option '{key}' of {options.__name__} is a {kind}, which cannot be typed or "
+            "saved. Make it a bool, an int, a float, a str or a Literal of strings."
+        )
+    return kind
 
 
 def _read(kind: Any, text: str) -> Any:

@@ -13,6 +13,7 @@ from shotfit.errors import ShotfitError
 from shotfit.methods.registry import METHODS
 from shotfit.predictor import Predictor
 from shotfit.sealed import Description, SealedFormat, checksum
+from shotfit.training.contract import Method
 
 MODEL_FILE = SealedFormat("shotfit", "model", version=1)
 
@@ -47,29 +48,24 @@ def summary(path: Path) -> Description:
     """What the file holds, read without its backbone."""
     description, tensors = MODEL_FILE.read(path)
     learned = [tensor for name, tensor in tensors.items() if name != _CLASS_FEATURES]
-    return description | {"parameters": sum(map(Tensor.numel, learned))}
+    size = sum(map(Tensor.numel, learned))
+    return description | {"parameters": size, "sha256": checksum(description, tensors)}
 
 
 def load(
-    path: Path, backbone: str | None = None, device: str | None = None, precision: str = "auto"
+    path: Path,
+    backbone: str | Backbone | None = None,
+    device: str | None = None,
+    precision: str = "auto",
 ) -> Predictor:
     saved, tensors = MODEL_FILE.read(path)
     try:
-        if saved["method"] not in METHODS:
-            raise ShotfitError(f"{path} needs the method '{saved['method']}'. Upgrade shotfit.")
-        method = METHODS[saved["method"]](**saved["options"])
-        source = backbone or saved["backbone"]["id"]
-        if not backbone and Path(source).is_absolute() and not Path(source).is_dir():
-            raise ShotfitError(
-                f"{path} was fitted on the backbone in {source}, which is not there now. "
-                "Give its new place as --backbone."
-            )
-        opened = load_backbone(
-            source,
-            revision=None if backbone else saved["backbone"]["revision"],
-            device=device,
-            precision=precision,
-        )
+        method = _method_class(saved["method"], path)(**saved["options"])
+        if isinstance(backbone, Backbone):
+            opened = backbone
+        else:
+            name, revision = (backbone, None) if backbone else _named_backbone(saved, path)
+            opened = load_backbone(name, revision=revision, device=device, precision=precision)
         _check_same(opened, saved, path)
         features = tensors.pop(_CLASS_FEATURES, None)
         classes = [Class(**known) for known in saved["classes"]]
@@ -83,9 +79,30 @@ def load(
         raise MODEL_FILE.damaged(path, error) from error
 
 
+def _method_class(reference: str, path: Path) -> type[Method]:
+    """A file never makes code run: a method from another package must be imported already."""
+    if kind := METHODS.loaded(reference):
+        return kind
+    module, is_outside, _ = reference.partition(":")
+    remedy = f"If you trust that code, run shotfit --import {module} ..., or import it in Python."
+    raise ShotfitError(
+        f"{path} needs the method '{reference}'. {remedy if is_outside else 'Upgrade shotfit.'}"
+    )
+
+
+def _named_backbone(saved: Description, path: Path) -> tuple[str, str | None]:
+    name = saved["backbone"]["id"]
+    if Path(name).is_absolute() and not Path(name).is_dir():
+        raise ShotfitError(
+            f"{path} was fitted on the backbone in {name}, which is not there now. "
+            "Give its new place as --backbone."
+        )
+    return name, saved["backbone"]["revision"]
+
+
 def _scoring(predictor: Predictor) -> Description:
     return {
-        "method": predictor.method.name,
+        "method": METHODS.reference(type(predictor.method)),
         "options": asdict(predictor.method),
         "classes": [asdict(known) for known in predictor.classes],
         "templates": predictor.model.templates,

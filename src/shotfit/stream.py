@@ -1,7 +1,7 @@
 """Running a predictor over images, plainly or with an adaptation."""
 
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from itertools import tee
 from pathlib import Path
@@ -14,6 +14,7 @@ from torch import Tensor
 
 from shotfit import storage
 from shotfit.adapt.contract import Adaptation, Adapter, Unadapted
+from shotfit.adapt.registry import ADAPTATIONS
 from shotfit.data.classes import Label
 from shotfit.data.dataset import Dataset
 from shotfit.data.decoding import ImageSource, name_of
@@ -45,7 +46,9 @@ class Stream:
         state: StrPath | None = None,
         cache: bool = True,
         progress: bool = False,
+        on_features: Callable[[Tensor], None] | None = None,
     ) -> None:
+        self._on_features = on_features
         self._predictor, self._adaptation, self._progress = predictor, adaptation, progress
         kind: type[Adapter[Any]] = adaptation.adapter_class() if adaptation else Unadapted
         self._adapter = kind(adaptation, predictor)
@@ -118,7 +121,7 @@ class Stream:
         adaptation = self._adaptation
         return {
             "model": storage.identity(self._predictor),
-            "adaptation": adaptation.name if adaptation else None,
+            "adaptation": ADAPTATIONS.reference(type(adaptation)) if adaptation else None,
             "options": asdict(adaptation) if adaptation else {},
         }
 
@@ -159,8 +162,11 @@ class Stream:
             outcomes = dict(window)
             if read := {index: item for index, item in window if isinstance(item, Tensor)}:
                 known = None if targets is None else [targets[index] for index in read]
+                features = torch.stack([*read.values()])
+                if self._on_features:
+                    self._on_features(features)
                 with torch.no_grad():
-                    rows = self._adapter.probabilities(torch.stack([*read.values()]), known)
+                    rows = self._adapter.probabilities(features, known)
                 outcomes.update(zip(read, rows.cpu(), strict=True))
             yield from outcomes.values()
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from support import ANSWERS, QUERIES, close, fitted
 
-import shotfit
 from shotfit import ShotfitError
 from shotfit.adapt import TDA, TPT, DynaPrompt, StatA, Zero
 from shotfit.adapt.registry import ADAPTATIONS
+from shotfit.extend import check_contract
 from shotfit.methods import CVTE, IVLP, CoCoOp, CoOp, LoRA, MaPLe, PromptSRC
 
 pytestmark = pytest.mark.filterwarnings("ignore::shotfit.ShotfitWarning")
@@ -69,34 +69,15 @@ def test_a_rate_of_zero_gives_the_base_prediction(base):
 
 
 @each_adaptation
-def test_its_scope_is_as_declared(zero_shot, adaptation):
-    forwards = zero_shot.adapt(adaptation).predict_proba(QUERIES)
-    backwards = zero_shot.adapt(adaptation).predict_proba(QUERIES[::-1])[::-1]
-    assert np.allclose(forwards, backwards, atol=1e-4) == (adaptation.scope != "online")
+def test_the_contract_is_kept(adaptation, either):
+    check_contract(adaptation, either)
 
 
 @pytest.mark.parametrize("adaptation", [a for a in EVERY.values() if a.scope == "online"], ids=repr)
-def test_a_stream_cut_by_save_and_load_gives_the_rows_of_the_whole(zero_shot, adaptation, tmp_path):
-    whole = zero_shot.adapt(adaptation)
-    expected = whole.predict_proba(QUERIES)
-    first = zero_shot.adapt(adaptation)
-    rows = [first.predict_proba(QUERIES[:1]), first.predict_proba(QUERIES[1:3])]
-    first.save(tmp_path / "state")
-    zero_shot.save(tmp_path / "model")
-    tomorrow = shotfit.load(tmp_path / "model", device="cpu", precision="fp32")
-    rows.append(tomorrow.adapt(adaptation, state=tmp_path / "state").predict_proba(QUERIES[3:]))
-    close(np.concatenate(rows), expected, 1e-6)
-    whole.reset()
-    close(whole.predict_proba(QUERIES), expected, 1e-6)
-
-
-@each_adaptation
-def test_an_unreadable_image_is_a_row_and_changes_nothing(zero_shot, adaptation, tmp_path):
-    (broken := tmp_path / "broken.png").write_bytes(b"")
-    clean = list(zero_shot.adapt(adaptation).label(QUERIES[:3]))
-    rows = list(zero_shot.adapt(adaptation).label([QUERIES[0], broken, *QUERIES[1:3]]))
-    assert rows.pop(1).status == "error"
-    assert rows == clean
+def test_an_online_adaptation_learns_from_earlier_images(zero_shot, adaptation):
+    forwards = zero_shot.adapt(adaptation).predict_proba(QUERIES)
+    backwards = zero_shot.adapt(adaptation).predict_proba(QUERIES[::-1])[::-1]
+    assert not np.allclose(forwards, backwards, atol=1e-4)
 
 
 def test_a_state_fits_only_its_own_model_and_options(clip, tmp_path):

@@ -49,7 +49,7 @@ def test_coop(either, reference):
 def test_cocoop(either, reference):
     model, batch = perturbed(CoCoOp(epochs=0), either)
     model.meta_in.bias.data.fill_(1)  # so that the tiny hidden layer is not dead
-    model.backbone._text.tower.chunk_tokens = 1
+    model.backbone.budget.size = 1
     rows = []
     for image in images_of(reference, model, batch):
         shift = model.meta_out(model.meta_in(image).relu())
@@ -66,7 +66,7 @@ def test_maple(either, reference):
 
 def test_ivlp(either, reference):
     model, batch = perturbed(IVLP(epochs=0, depth=2, length=3), either)
-    model.backbone._image.tower.chunk_tokens = 1
+    model.backbone.budget.size = 1
     images = images_of(reference, model, batch, model.image_vectors)
     classes = reference.classes(model.names, [model.vectors, *model.deep_vectors])
     check(model, batch, reference.scale * images @ classes.T)

@@ -2,13 +2,13 @@
 
 import dataclasses
 
-import numpy as np
 import pytest
 import torch
 from support import IMAGES, LABELS, QUERIES, batch_for, close, fitted, model_of, spy
 
 import shotfit
-from shotfit.backbones import Backbone, load_backbone
+from shotfit.backbones import Backbone
+from shotfit.extend import check_contract
 from shotfit.methods import CVTE, IVLP, CoOp, LoRA, MaPLe, ProGrad, PromptSRC, Tip
 from shotfit.methods.registry import METHODS
 from shotfit.training.loop import Trained
@@ -27,7 +27,7 @@ VARIANTS = {
     "cvte-unfused": CVTE(attention="none"),
     "coop+vte": CVTE(text="coop"),
     "coop+cvte": CVTE(text="both"),
-    "tip-f": Tip(epochs=2),
+    "tip-f": Tip(epochs=2, alpha=1.0, beta=5.5),
     "lora-text": LoRA(towers="text", matrices="vo", blocks="top"),
 }
 EVERY = {name: kind() for name, kind in METHODS.items()} | VARIANTS
@@ -45,89 +45,22 @@ def method(request):
     return brief(request.param)
 
 
-@pytest.fixture(scope="module")
-def classifier(method, either):
-    return fitted(method, either)
+def test_the_contract_is_kept(method, either):
+    check_contract(method, either)
 
 
-def test_probabilities_are_a_distribution_over_sorted_classes(classifier):
-    probabilities = classifier.predict_proba(QUERIES)
-    assert list(classifier.classes_) == ["blue", "green", "red"]
-    assert probabilities.shape == (len(QUERIES), 3)
-    assert probabilities.min() >= 0
-    close(probabilities.sum(1), np.ones(len(QUERIES)), 1e-9)
-
-
-def test_every_option_is_settled(classifier):
-    assert None not in dataclasses.astuple(classifier.method_)
-
-
-def test_an_image_does_not_depend_on_its_neighbours(classifier):
-    alone = classifier.set_params(cache=False).predict_proba(QUERIES[3:4])
-    close(alone[0], classifier.predict_proba(QUERIES)[3])
-
-
-def test_a_saved_model_gives_the_same_probabilities(classifier, tmp_path):
-    classifier.save(tmp_path / "model")
-    loaded = shotfit.load(tmp_path / "model", device="cpu", precision="fp32")
-    assert loaded.method_ == classifier.method_
-    close(loaded.predict_proba(QUERIES), classifier.predict_proba(QUERIES), 1e-5)
-
-
-def test_predicting_with_fixed_texts_needs_no_text_tower(classifier, tmp_path, monkeypatch):
-    classifier.save(tmp_path / "model")
+def test_predicting_with_fixed_texts_needs_no_text_tower(method, clip, tmp_path, monkeypatch):
+    fitted(method, clip).save(tmp_path / "model")
     used = spy(monkeypatch, Backbone, "encode_texts")
-    shotfit.load(tmp_path / "model").predict(QUERIES)
-    assert bool(used) == classifier.method_.traits.text_per_image
+    loaded = shotfit.load(tmp_path / "model", precision="bf16")
+    loaded.predict(QUERIES)
+    assert bool(used) == method.traits.text_per_image
+    assert all(p.dtype == torch.float32 for p in model_of(loaded).parameters())
 
 
-def test_a_seed_repeats(method, either, tmp_path):
-    for name in "first", "second":
-        torch.manual_seed(len(name))
-        fitted(method, either, cache=False, random_state=7).save(tmp_path / name)
-    assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
-
-
-def test_the_backbone_is_untouched(classifier, either):
-    used, fresh = (
-        model_of(classifier).backbone,
-        load_backbone(str(either), device="cpu", precision="fp32"),
-    )
-    for name, tensor in fresh._checkpoint.weights.items():
-        assert torch.equal(used._checkpoint.weights[name], tensor)
-    pixels = torch.zeros(1, 32, 32, 3, dtype=torch.uint8)
-    assert torch.equal(used.encode_images(pixels), fresh.encode_images(pixels))
-
-
-def test_new_classes_are_scored_or_refused(classifier):
-    wider = ["red", "gold", "green", "blue"]
-    if not classifier.method_.traits.new_classes:
-        with pytest.raises(shotfit.ShotfitError, match=r"'gold'.*These methods can: .*cocoop"):
-            classifier.with_classes(wider)
-        return
-    changed = classifier.with_classes(wider)
-    assert list(changed.classes_) == ["blue", "gold", "green", "red"]
-    assert changed.predict_proba(QUERIES)[:, 1].min() > 0
-    assert len(classifier.classes_) == 3
-
-
-def test_fewer_classes_keep_their_order_of_preference(classifier):
-    whole = classifier.predict_proba(QUERIES)
-    part = classifier.with_classes(["red", "blue"]).predict_proba(QUERIES)
-    is_clear = abs(np.log(whole[:, 0] / whole[:, 2])) > 0.5
-    assert ((part[:, 0] > part[:, 1]) == (whole[:, 0] > whole[:, 2]))[is_clear].all()
-    assert part.shape[1] == 2
-
-
-def test_the_paper_recipe_runs(method, clip):
-    assert set(fitted(method, clip, recipe="paper").predict(QUERIES)) <= set(LABELS)
-
-
-def test_bf16_stays_close_and_learned_tensors_stay_fp32(classifier, tmp_path):
-    classifier.save(tmp_path / "model")
-    halved = shotfit.load(tmp_path / "model", device="cpu", precision="bf16")
-    close(halved.predict_proba(QUERIES), classifier.predict_proba(QUERIES), 0.1)
-    assert all(p.dtype == torch.float32 for p in model_of(halved).parameters())
+def test_a_refusal_of_new_classes_names_methods_that_can(clip):
+    with pytest.raises(shotfit.ShotfitError, match=r"'gold'.*These methods can: .*cocoop"):
+        fitted("gda", clip).with_classes(["red", "gold"])
 
 
 TRAINED = {name: m for name, m in EVERY.items() if isinstance(m, Trained) and m.epochs != 0}

@@ -2,6 +2,6 @@
 
 from shotfit.adapt import TDA, TPT, DynaPrompt, StatA, Zero
 from shotfit.adapt.contract import Adaptation
-from shotfit.options import Registry
+from shotfit.registry import Registry
 
-ADAPTATIONS: Registry[Adaptation] = Registry("adaptation", TPT, DynaPrompt, Zero, TDA, StatA)
+ADAPTATIONS: Registry[Adaptation] = Registry(Adaptation, TPT, DynaPrompt, Zero, TDA, StatA)

@@ -6,12 +6,27 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
-from shotfit.cli import demo, evaluate, fit, import_, info, methods, predict, review, search, sort
+from shotfit.cli import (
+    bench,
+    demo,
+    evaluate,
+    export,
+    fit,
+    import_,
+    info,
+    methods,
+    predict,
+    review,
+    search,
+    sort,
+)
 from shotfit.cli.output import complain
 from shotfit.errors import ShotfitError, ShotfitWarning
+from shotfit.registry import import_module
 
 app = typer.Typer(
     help="Turn a few labelled images into a classifier. Start with: shotfit demo",
@@ -26,10 +41,23 @@ app.command("evaluate")(evaluate.run)
 app.command("review")(review.run)
 app.command("sort")(sort.run)
 app.command("search")(search.run)
+app.command("export")(export.run)
+app.command("bench")(bench.run)
 app.command("methods")(methods.run)
 app.command("info")(info.run)
 app.command("import")(import_.run)
 app.command("demo")(demo.run)
+
+
+@app.callback()
+def _before_any_command(
+    modules: Annotated[
+        list[str] | None,
+        typer.Option("--import", metavar="MODULE", help="Your code that a saved model needs."),
+    ] = None,
+) -> None:
+    for module in modules or ():
+        import_module(module)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

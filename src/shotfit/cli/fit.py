@@ -28,18 +28,11 @@ def run(
         int | None, Option(metavar="K", min=1, help="Use at most this many images a class.")
     ] = None,
     seed: flags.Seed = 0,
-    template: Annotated[
-        list[str] | None,
-        Option(
-            metavar="TEXT", help="As in 'a photo of a {}.', or seven, sixty or eighty. Repeats."
-        ),
-    ] = None,
+    template: flags.Template = None,
     classes: Annotated[
         Path | None, Option(metavar="FILE", help="Descriptions of classes, and further classes.")
     ] = None,
-    recipe: Annotated[
-        str, Option(metavar="fast|paper", help="paper gives the published settings.")
-    ] = "fast",
+    recipe: flags.Recipe = "fast",
     settings: flags.Settings = None,
     val: Annotated[
         Path | None, Option(metavar="DATA", help="Other labelled images, to score the fit on.")

@@ -24,6 +24,11 @@ BackboneCopy = Annotated[
     str | None, Option(metavar="DIR", help="A local copy of the model's backbone.")
 ]
 Choices = Annotated[Path | None, Option(metavar="FILE", help="The classes to choose from.")]
+Template = Annotated[
+    list[str] | None,
+    Option(metavar="TEXT", help="As in 'a photo of a {}.', or seven, sixty or eighty. Repeats."),
+]
+Recipe = Annotated[str, Option(metavar="fast|paper", help="paper gives the published settings.")]
 Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="An option; see 'shotfit methods NAME'. Repeats."),
@@ -58,11 +63,16 @@ def read_data(
 ) -> "Dataset":
     from shotfit.data.sources import read_dataset
 
+    return read_dataset(
+        paths, split, images=images, columns=column_pair(columns), encoding=encoding
+    )
+
+
+def column_pair(columns: str | None) -> tuple[str, str] | None:
     image, comma, label = (columns or "").partition(",")
     if columns is not None and not (image and comma and label):
         raise ShotfitError(f"--columns takes two headers, as in file,species, not '{columns}'.")
-    pair = (image, label) if columns else None
-    return read_dataset(paths, split, images=images, columns=pair, encoding=encoding)
+    return (image, label) if columns else None
 
 
 def check_output(path: Path) -> None:

@@ -7,6 +7,7 @@ from typer import Argument
 from shotfit.cli import flags
 from shotfit.cli.output import print_json, print_table
 from shotfit.errors import unknown
+from shotfit.registry import import_module
 
 
 def run(
@@ -22,6 +23,9 @@ def run(
     methods = {key: kind.describe() for key, kind in METHODS.items()}
     adaptations = {key: kind.describe() for key, kind in ADAPTATIONS.items()}
     both = methods | adaptations
+    if name and ":" in name:
+        import_module(name.partition(":")[0])
+        both[name] = (ADAPTATIONS.loaded(name) or METHODS[name]).describe()
     if name is not None and name not in both:
         raise unknown("method", name, both)
     if as_json:

@@ -20,7 +20,7 @@ from shotfit.predictor import Predictor, in_order, refuse_new_classes, warn_of_t
 from shotfit.training.cache import FeatureCache
 from shotfit.training.contract import Method
 from shotfit.training.encoder import Encoder
-from shotfit.training.task import Recipe, Task
+from shotfit.training.task import EpochWatcher, Recipe, Task
 
 MOST_UNLABELLED = 2000
 
@@ -71,9 +71,26 @@ class Request:
 def fit(
     request: Request, backbone: Backbone, cache: FeatureCache | None, progress: bool
 ) -> tuple[Predictor, FitReport]:
-    method = request.method
-    _check_backbone(request, backbone)
     intake = Intake(Encoder(backbone, cache), progress)
+    predictor, task = fit_unassessed(request, intake)
+    report, temperature = assess(predictor, request.method, task, request.seed)
+    imageless = tuple(known.label for known in request.classes if known not in predictor.classes)
+    report = replace(report, unscored=report.unscored + imageless, unreadable=intake.unreadable)
+    training = predictor.training | {
+        "estimated_accuracy": report.estimated_accuracy,
+        "interval": report.interval,
+        "zero_shot_accuracy": report.zero_shot_accuracy,
+    }
+    predictor = replace(predictor, temperature=temperature, training=training)
+    return predictor.with_classes(request.classes), report
+
+
+def fit_unassessed(
+    request: Request, intake: Intake, on_epoch: EpochWatcher | None = None
+) -> tuple[Predictor, Task]:
+    """An uncalibrated predictor of the classes that have images."""
+    backbone = intake.encoder.backbone
+    _check_backbone(request, backbone)
     data = intake.readable(request.data)
     classes = request.fitted_classes(data)
     task = Task(
@@ -84,13 +101,10 @@ def fit(
         train=intake.images(data.relabelled(classes)),
         val=intake.images(intake.apart_from(data, intake.readable(_within(request, classes)))),
         unlabelled=intake.images(intake.readable(_sampled(request))),
-        progress=progress,
+        progress=intake.progress,
+        on_epoch=on_epoch,
     )
-    model = learn(method, task, request.seed, all_names=[known.text for known in request.classes])
-    predictor = Predictor(model, classes)
-    report, temperature = assess(predictor, method, task, request.seed)
-    imageless = tuple(known.label for known in request.classes if known not in classes)
-    report = replace(report, unscored=report.unscored + imageless, unreadable=intake.unreadable)
+    model = learn(request.method, task, request.seed, [known.text for known in request.classes])
     counts = Counter(data.classes[target].label for target in data.targets)
     training = {
         "recipe": request.recipe,
@@ -99,12 +113,8 @@ def fit(
         "images": len(data),
         "images_per_class": {str(known.label): counts[known.label] for known in request.classes},
         "unlabelled_images": len(task.unlabelled or ()),
-        "estimated_accuracy": report.estimated_accuracy,
-        "interval": report.interval,
-        "zero_shot_accuracy": report.zero_shot_accuracy,
     }
-    predictor = replace(predictor, temperature=temperature, training=training)
-    return predictor.with_classes(request.classes), report
+    return Predictor(model, classes, training=training), task
 
 
 def _check_backbone(request: Request, backbone: Backbone) -> None:

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from shotfit import methods
-from shotfit.options import Registry
+from shotfit.registry import Registry
 from shotfit.training.contract import Method, Traits
 
 METHODS: Registry[Method] = Registry(
-    "method",
+    Method,
     methods.Auto,
     methods.ZeroShot,
     methods.Probe,

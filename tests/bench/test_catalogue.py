@@ -1,0 +1,145 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from tiny import picture
+
+from shotfit import ShotfitError, ShotfitWarning
+from shotfit.adapt import TPT, DynaPrompt
+from shotfit.bench.catalogue import CATALOGUE, GROUPS
+from shotfit.bench.presets import published_options, published_template
+from shotfit.bench.sources import Reader
+from shotfit.methods import CoOp, MaPLe, PromptSRC
+
+NAMES = ["sea lake", "red", "gold", "blue"]  # not in alphabetical order
+SYNSETS = ["n01", "n02", "n10", "n11"]
+
+# Written out from the authors' instructions: the folder, then the images and the listing in it.
+SPLIT_FILES = {
+    "caltech101": ("caltech-101", "101_ObjectCategories", "Caltech101"),
+    "pets": ("oxford_pets", "images", "OxfordPets"),
+    "cars": ("stanford_cars", "", "StanfordCars"),
+    "flowers102": ("oxford_flowers", "jpg", "OxfordFlowers"),
+    "food101": ("food-101", "images", "Food101"),
+    "sun397": ("sun397", "SUN397", "SUN397"),
+    "dtd": ("dtd", "images", "DescribableTextures"),
+    "eurosat": ("eurosat", "2750", "EuroSAT"),
+    "ucf101": ("ucf101", "UCF-101-midframes", "UCF101"),
+}
+SYNSET_FOLDERS = {
+    "imagenet": ("imagenet", "images/train", "images/val"),
+    "imagenet-v2": ("imagenetv2", "imagenetv2-matched-frequency-format-val"),
+    "imagenet-sketch": ("imagenet-sketch", "images"),
+    "imagenet-a": ("imagenet-adversarial", "imagenet-a"),
+    "imagenet-r": ("imagenet-rendition", "imagenet-r"),
+}
+
+
+def put(path, number):
+    """An image whose name ends in its class's number."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    picture((60 * number, 90, 90), sum(map(ord, str(path.parts[-3:])))).save(path, "JPEG")
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    root, splits = tmp_path_factory.mktemp("root"), ("train", "val", "test")
+    for folder, images, name in SPLIT_FILES.values():
+        entries = {s: [[f"c/{s}{n}.jpg", n, NAMES[n]] for n in (3, 0, 2, 1)] for s in splits}
+        for file, number, _ in (entry for split in entries.values() for entry in split):
+            put(root / folder / images / file, number)
+        (root / folder / f"split_zhou_{name}.json").write_text(json.dumps(entries))
+    for name, (folder, *parents) in SYNSET_FOLDERS.items():
+        for parent in parents:
+            for number, synset in enumerate(SYNSETS):
+                own = str(number) if name == "imagenet-v2" else synset
+                put(root / folder / parent / own / f"{number}.jpg", number)
+            (root / folder / parent / "README.txt").write_text("notes")
+        lines = [f"{synset} {name}" for synset, name in zip(SYNSETS, NAMES, strict=True)]
+        (root / folder / "classnames.txt").write_text("\r\n".join(lines))
+    for split in splits:
+        for number in range(4):
+            put(root / f"fgvc_aircraft/images/{split}{number}.jpg", number)
+        lines = [f"{split}{number} {name}" for number, name in enumerate(NAMES)]
+        (root / f"fgvc_aircraft/images_variant_{split}.txt").write_text("\n".join(lines[::-1]))
+    (root / "fgvc_aircraft/variants.txt").write_text("\n".join(NAMES) + "\n")
+    return root
+
+
+@pytest.mark.parametrize("name", [*SPLIT_FILES, *SYNSET_FOLDERS, "aircraft"])
+def test_every_layout_gives_classes_in_the_order_of_their_labels(root, name):
+    with pytest.warns(ShotfitWarning, match="where the papers have"):
+        source = Reader(root).read(name, for_training=name in GROUPS["eleven"])
+    source.check_files()
+    assert [known.text for known in source.classes] == NAMES
+    assert (len(source.scored), source.is_official, len(CATALOGUE)) == (4, False, 15)
+    for data in source.train, source.val, source.scored:
+        assert [int(Path(image).stem[-1]) for image in data.images] == list(data.targets)
+
+
+def test_a_missing_dataset_says_what_is_expected_and_where_to_get_it(tmp_path):
+    with pytest.raises(ShotfitError, match=r"dtd.split_zhou_Desc.* and .*dtd.images.*robots\.ox"):
+        Reader(tmp_path).read("dtd", for_training=True)
+
+
+def test_the_real_dtd_split_has_its_published_size(shared, tmp_path):
+    split = shutil.copy(shared / "official/split_zhou_DescribableTextures.json", tmp_path)
+    for entries in json.loads(Path(split).read_text()).values():
+        put(tmp_path / "dtd/images" / entries[0][0], 0)
+    shutil.move(split, tmp_path / "dtd")
+    source = Reader(tmp_path).read("dtd", for_training=True)
+    sizes = len(source.train), len(source.val), len(source.scored), len(source.classes)
+    assert (sizes, source.is_official) == ((2820, 1128, 1692, 47), True)
+    with pytest.raises(ShotfitError, match="and 5635 more"):
+        source.check_files()
+
+
+def test_imagenets_repeated_names_stay_separate_classes(shared, tmp_path):
+    lines = (shared / "official/classnames.txt").read_text().splitlines()
+    for name, folders in ("imagenet", [line[:9] for line in lines]), ("imagenet-v2", range(1000)):
+        folder, *_, images = SYNSET_FOLDERS[name]
+        for own in folders:
+            (tmp_path / folder / images / str(own)).mkdir(parents=True)
+            (tmp_path / folder / images / str(own) / "0.jpg").touch()
+        shutil.copy(shared / "official/classnames.txt", tmp_path / folder)
+        classes = CATALOGUE[name].read(tmp_path, ["test"])["test"].classes
+        assert [known.text for known in classes] == [line[10:] for line in lines]
+        assert (len({c.label for c in classes}), len({c.text for c in classes})) == (1000, 998)
+
+
+def test_the_paper_recipe_follows_the_protocol(bench, table, root):
+    flags = f"--root {root} --method maple --recipe paper --shots 1"
+    printed = bench("domain-shift", flags, data=["imagenet", "variants"]).out
+    options = json.loads(table()[0]["options"])
+    assert (options["depth"], options["lr"], options["epochs"]) == (3, 0.0026, 2)
+    assert [row["data"] for row in table()] == ["imagenet", *GROUPS["variants"]]
+    assert "Mean of the targets" in printed
+
+
+def test_a_dataset_brings_its_template(bench, run, table, root):
+    bench("few-shot", f"--root {root} --method zeroshot --shots 1", data=["dtd"])
+    assert "{} texture." in run("info", f"out/models/{table()[0]['model']}.shotfit").out
+
+
+@pytest.mark.parametrize(
+    ("kind", "protocol", "data", "settings", "expected"),
+    [
+        (CoOp, "few-shot", "dtd", {}, CoOp()),
+        (CoOp, "base-to-novel", "", {}, CoOp(init="a photo of a", epochs=200)),
+        (CoOp, "cross-dataset", "imagenet", {}, CoOp(init="a photo of a", epochs=50)),
+        (MaPLe, "domain-shift", "", {"depth": "2"}, MaPLe(depth=2, lr=0.0026, epochs=2)),
+        (PromptSRC, "few-shot", "pets", {}, PromptSRC(epochs=50, mean=30, deviation=30)),
+        (PromptSRC, "few-shot", "dtd", {"epochs": "10"}, PromptSRC(epochs=10, mean=9, deviation=1)),
+        (PromptSRC, "domain-shift", "", {}, PromptSRC(depth=3, epochs=20, mean=6, deviation=10)),
+        (TPT, "test-time", "cars", {}, TPT(augmix=True)),
+        (DynaPrompt, "test-time", "imagenet-a", {}, DynaPrompt(lr=0.005)),
+    ],
+)
+def test_published_settings(kind, protocol, data, settings, expected):
+    assert published_options(kind, settings, protocol, data) == expected
+
+
+def test_published_templates():
+    assert published_template("prograd", "few-shot", "dtd") == "a texture of {}."
+    assert published_template("coop", "few-shot", "dtd") is None

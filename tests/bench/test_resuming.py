@@ -1,0 +1,119 @@
+"""What is kept, what is repeated, and what is refused before any work."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from support import spy
+
+from shotfit.bench import running
+from shotfit.bench.records import Folder
+from shotfit.methods.gda import GDAModel
+
+RELEASED = Path(__file__).parents[1] / "saved" / "format-1" / "bench"
+GRID = "--method probe --method gda --shots 1,2"
+
+
+def test_a_stopped_grid_goes_on_without_repeating_a_run(bench, table, monkeypatch):
+    with monkeypatch.context() as stopping:
+        stopping.setattr(GDAModel, "fit", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        bench("few-shot", GRID, code=130)
+    assert [row["method"] for row in table()] == ["probe", "probe"]
+    fits = spy(monkeypatch, running, "fit_unassessed")
+    bench("few-shot", GRID)
+    assert [request.method.name for request, *_ in fits] == ["gda", "gda"]
+    assert len(table()) == 4
+
+
+def test_a_failed_run_is_recorded_and_later_retried(bench, table, monkeypatch):
+    with monkeypatch.context() as failing:
+        failing.setattr(GDAModel, "fit", lambda *_: 1 / 0)
+        assert "failed" in bench("few-shot", "--method gda --method probe --shots 1", code=3).out
+    assert [row["status"] for row in table()] == ["failed", "ok"]
+    assert "ZeroDivisionError" in table()[0]["error"]
+    bench("few-shot", "--method gda --method probe --shots 1")
+    assert [row["status"] for row in table()] == ["ok", "ok"]
+
+
+def test_a_changed_setting_or_image_is_a_new_run(bench, table, colours):
+    data = [shutil.copytree(colours, "copy")]
+    for count, change in enumerate(["", "--set views=3", "--limit 10", "--template {}"], 1):
+        bench("few-shot", f"--method gda --shots 1 {change}", data=data)
+        assert len(table()) == count
+    shutil.copy("copy/test/red/6.png", "copy/test/blue/6.png")
+    bench("few-shot", "--method gda --shots 1", data=data)
+    assert len(table()) == 5
+    assert len(list(Path("out/models").iterdir())) == 3
+
+
+def test_a_method_that_cannot_score_novel_classes_is_not_trained(bench):
+    assert "cannot score 'plum'" in bench("base-to-novel", "--method probe", code=2).err
+    assert not list(Path("out/models").iterdir())
+
+
+def test_a_dry_run_checks_and_estimates_but_writes_nothing(bench, table, colours):
+    methods = " ".join(
+        f"--method {name}" for name in ("zeroshot", "auto", "cocoop", "maple", "tip")
+    )
+    printed = bench("few-shot", f"{methods} --adapt none --adapt dynaprompt --dry-run").out
+    assert printed.split("\n")[1].split()[1:] == ["5", "20", "10", "15"]
+    assert "50 of the 50 runs are left" in printed
+    assert not Path("out").exists()
+    rows = [f"{path},{path.parent.name}" for path in colours.glob("train/*/*")]
+    Path("some.csv").write_text("\n".join(["image,label", *rows, "gone.png,red"]))
+    assert "gone.png" in bench("few-shot", "--dry-run", data=["some.csv"], code=2).err
+
+
+def test_an_unreadable_image_is_named(bench, table, colours):
+    data = shutil.copytree(colours, "copy")
+    Path("copy/test/red/6.png").write_bytes(b"")
+    assert "6.png" in bench("test-time", "", data=[data], code=3).err
+    assert (table()[0]["images"], table()[0]["unreadable"]) == ("14", "1")
+
+
+def test_released_results_open_whole(bench, table):
+    shutil.copytree(RELEASED, "out")
+    bench("few-shot", "--method probe --shots 1")
+    old, now = table(RELEASED / "results.csv"), table()
+    assert [{key: row[key] for key in old[0]} for row in now[:-1]] == old
+
+
+def test_a_damaged_record_is_redone_and_a_newer_one_refused(bench, table):
+    bench("test-time", "")
+    record = Folder(Path("out")).file(table()[0]["run"], "run.json")
+    record.write_text(record.read_text()[:50])
+    assert "damaged" in bench("test-time", "").err
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"format_version": 99}))
+    assert "newer shotfit" in bench("test-time", "", code=2).err
+
+
+def test_somebody_elses_results_are_left_alone(bench):
+    Path("out").mkdir()
+    Path("out/results.csv").write_text("mine")
+    bench("test-time", "", code=2)
+    assert Path("out/results.csv").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("protocol", "flags", "message"),
+    [
+        ("fewshot", "", "Did you mean 'few-shot'"),
+        ("cross-dataset", "", "for the source, then each target"),
+        ("few-shot", "--shots 0", "--shots takes whole numbers from 1 or all"),
+        ("few-shot", "--seeds 1-3", "not '1-3'"),
+        ("few-shot", "--method coop --method gda --set epoch=1", "Did you mean 'epochs'"),
+        ("few-shot", "--method coop --sweep length=4,x", "must be a whole number"),
+        ("few-shot", "--method coop --sweep maple.depth=1,2", "is for 'maple'"),
+        ("few-shot", "--sweep views", "--sweep takes KEY=A,B"),
+        ("few-shot", "--split train", "Choose from: test, val"),
+        ("few-shot", "--by-epoch", "base-to-novel"),
+        ("few-shot", "--data dtd", "--root"),
+        ("few-shot", "--data dtdd --root .", "Did you mean 'dtd'"),
+        ("base-to-novel", "--limit 1", "too few images"),
+    ],
+)
+def test_mistakes_get_one_message_before_any_work(bench, protocol, flags, message):
+    printed = bench(protocol, flags, code=2)
+    assert message in printed.err
+    assert (printed.out, printed.err.count("\n"), Path("out").exists()) == ("", 1, False)
