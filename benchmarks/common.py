@@ -5,21 +5,35 @@ import multiprocessing
 import resource
 import sys
 import tempfile
+import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import numpy as np
 import torch
 
 
-def peak_gigabytes():
+def peak_gigabytes(device="cpu"):
     """The most memory that this process has held. Linux counts in kB, macOS in bytes."""
+    if device == "cuda":
+        return torch.cuda.max_memory_allocated() / 1e9
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak / (1e9 if sys.platform == "darwin" else 1e6)
 
 
-def hardware():
+def best_seconds(work, device="cpu", rounds=3):
+    """The least of a few timings, which sets warm-up and other programs aside."""
+    times = []
+    for _ in range(rounds):
+        start = time.perf_counter()
+        work()
+        torch.zeros(1, device=device).item()  # waits for a GPU
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def hardware(device="cpu"):
     name = torch.cpu.get_capabilities()["cpu_name"]
+    name += f", {torch.cuda.get_device_name()}" if device == "cuda" else ""
     return f"{name}, {torch.get_num_threads()} threads, torch {torch.__version__}"
 
 
@@ -53,12 +67,6 @@ def random_clip():
 def imagenet_classes(path, count):
     """Descriptions by label, from lines of `<wnid> <name>`."""
     return dict(line.split(" ", 1) for line in Path(path).read_text("utf-8").splitlines()[:count])
-
-
-def noise(count, seed=0):
-    return list(
-        np.random.default_rng(seed).integers(256, size=(count, 224, 224, 3), dtype=np.uint8)
-    )
 
 
 def in_own_process(function, *arguments):
