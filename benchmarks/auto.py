@@ -2,6 +2,7 @@
 
 import argparse
 import time
+import warnings
 from functools import cache
 from pathlib import Path
 from statistics import mean
@@ -14,6 +15,7 @@ from shotfit.data.sources import read_dataset
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path)
 data = parser.parse_args().data
+warnings.simplefilter("ignore", shotfit.ShotfitWarning)
 SETS = "eurosat", "ucmerced", "flowers", "pacs"
 
 
@@ -41,7 +43,7 @@ for source, targets in [
     ("eurosat/longtail", ["eurosat/test"]),
     ("pacs/train", ["pacs/test", "pacs/cartoon", "pacs/painting"]),
 ]:
-    for method in "zeroshot", "probe", "gda", "tip", "auto":
+    for method in "zeroshot", "probe", "auto":
         classifier, result, seconds = run(read(source), read(targets[0]), method)
         report(
             train=source,

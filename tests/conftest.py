@@ -1,4 +1,6 @@
 import os
+import secrets
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -67,3 +69,12 @@ def run(capsys, tmp_path, monkeypatch):
         return printed
 
     return run
+
+
+@pytest.fixture(scope="module")
+def own_ray_folder():
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # Ray reads it once a process
+    # pytest's folders are too long for the path of a socket.
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as environment:
+        environment.setenv("RAY_TMPDIR", folder)
+        yield

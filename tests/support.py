@@ -31,9 +31,9 @@ def logits_of(classifier, images=QUERIES):
     return model.logits(model.image_features(pixels_of(model.backbone, images)))
 
 
-def batch_for(model):
-    pixels = pixels_of(model.backbone)
-    targets = torch.tensor([model.names.index(label) for label in ANSWERS])
+def batch_for(model, images=QUERIES, labels=ANSWERS):
+    pixels = pixels_of(model.backbone, images)
+    targets = torch.tensor([model.names.index(label) for label in labels])
     return Batch(targets, lambda: pixels, lambda: model.backbone.encode_images(pixels))
 
 

@@ -2,12 +2,10 @@
 
 import ipaddress
 import os
-import secrets
 import shutil
 import signal
 import socket
 import sys
-import tempfile
 from itertools import count, islice
 from pathlib import Path
 
@@ -24,16 +22,10 @@ from shotfit.errors import warn
 ray = pytest.importorskip("ray")
 psutil = pytest.importorskip("psutil")  # Ray brings its own
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Ray's clusters need Linux")
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _own_ray_folder():
-    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # Ray reads it once a process
-    # pytest's folders are too long for the path of a socket.
-    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as environment:
-        environment.setenv("RAY_TMPDIR", folder)
-        yield
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="Ray's clusters need Linux"),
+    pytest.mark.usefixtures("own_ray_folder"),
+]
 
 
 @pytest.fixture(scope="module")

@@ -33,7 +33,6 @@ def small_device(monkeypatch, *, most_rows, backwards):
         return original(self, x, **settings)
 
     monkeypatch.setattr(Tower, "__call__", call)
-    monkeypatch.setattr("shotfit.backbones.hardware._MOST_HALVINGS", 30)
     return failures
 
 
@@ -41,6 +40,7 @@ def small_device(monkeypatch, *, most_rows, backwards):
 def test_running_out_of_memory_shrinks_the_chunks_and_changes_nothing(
     siglip, monkeypatch, backwards
 ):
+    monkeypatch.setattr("shotfit.backbones.hardware._MOST_HALVINGS", 30)  # the towers are tiny
     roomy = fitted(METHOD, siglip)
     expected = roomy.predict_proba(QUERIES), roomy.adapt(TPT(views=4)).predict_proba(QUERIES)
     failures = small_device(monkeypatch, most_rows=2, backwards=backwards)

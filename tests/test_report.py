@@ -7,6 +7,7 @@ from tiny import COLOURS, picture, pictures, write_folder
 
 from shotfit import Classifier, ShotfitWarning
 from shotfit.methods import CoOp
+from shotfit.metrics import wilson_interval
 
 quietly = pytest.mark.filterwarnings("ignore::shotfit.ShotfitWarning")
 
@@ -93,3 +94,14 @@ def test_classes_that_cannot_be_held_out_are_named(clip):
     report = fitted("auto", clip, IMAGES[3:], LABELS[3:], classes=["gold"]).report_
     assert (report.unscored, report.held_out) == (("blue", "gold"), 8)
     assert fitted("auto", clip, IMAGES[3:9], LABELS[3:9]).report_.estimated_accuracy is None
+
+
+@quietly
+def test_at_two_shots_the_interval_allows_for_folds_that_had_one(clip):
+    images, labels = pictures(shots=2)
+    labels[1], labels[2] = labels[2], labels[1]  # only red is learnable
+    report = fitted("probe", clip, images, labels).report_
+    low, high = wilson_interval(1 / 3, 6)[0], wilson_interval(2 / 3, 6)[1]
+    assert (report.estimated_accuracy, *report.interval) == pytest.approx(
+        (1 / 3, low, high), abs=1e-5
+    )

@@ -72,11 +72,11 @@ def test_training_lowers_the_loss(trained, siglip, precision):
     def loss(epochs):
         settings = dataclasses.replace(trained, epochs=epochs)
         model = model_of(fitted(brief(settings), siglip, precision=precision))
-        batch = batch_for(model)
+        batch = batch_for(model, IMAGES, LABELS)
         logits = model.logits(model.batch_features(batch))
         return torch.nn.functional.cross_entropy(logits, batch.targets)
 
-    assert loss(6) < loss(0)
+    assert loss(15) < loss(0) - 0.01
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

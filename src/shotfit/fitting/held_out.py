@@ -11,7 +11,7 @@ from shotfit.progress import track
 from shotfit.training.contract import Method
 from shotfit.training.task import Images, Task
 
-_FOLDS = 10
+_MOST_FOLDS = 10
 _ENOUGH_IMAGES = 2000
 
 
@@ -32,6 +32,11 @@ def score(predictor: Predictor, images: Images) -> Scored:
     return Scored(images, torch.cat(logits))
 
 
+def fold_count(images: Images) -> int:
+    """No more than a class has images: one that alone lost an image would be at a disadvantage."""
+    return min(_MOST_FOLDS, max(2, round(len(images) / len(images.targets.unique()))))
+
+
 def cross_validate(
     method: Method, task: Task, seed: int, like: Predictor | None = None
 ) -> Scored | None:
@@ -41,7 +46,8 @@ def cross_validate(
     """
     indices: list[Tensor] = []
     logits = []
-    for kept, held in track(task.train.folds(_FOLDS), "Estimating", _FOLDS, task.progress):
+    count = fold_count(task.train)
+    for kept, held in track(task.train.folds(count), "Estimating", count, task.progress):
         model = learn(method, replace(task, train=task.train.subset(kept), progress=False), seed)
         refit, common = Predictor(model, ()), task.train.subset(kept[:: 1 + len(kept) // 64])
         size = _size(like, common) / _size(refit, common) if like else 1

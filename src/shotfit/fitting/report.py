@@ -8,7 +8,7 @@ import torch
 from shotfit.data.classes import Label
 from shotfit.data.decoding import name_of
 from shotfit.errors import ShotfitError, warn
-from shotfit.fitting.held_out import Scored, cross_validate, score
+from shotfit.fitting.held_out import Scored, cross_validate, fold_count, score
 from shotfit.fitting.learning import learn
 from shotfit.methods import Probe, ZeroShot
 from shotfit.metrics import balancing_weights, best_temperature, wilson_interval
@@ -84,9 +84,12 @@ def assess(predictor: Predictor, method: Method, task: Task, seed: int) -> tuple
     spread = train.subset(train.targets.argsort(stable=True)[sample])
     checked = held or score(predictor, spread or val or train)
     zero_shot = _zero_shot(plain_task, checked.images) if traits.learns else checked
+    # Each fold's fit lacked some of the images, and errors fall at best in proportion to them.
+    share_seen = 1 - 1 / fold_count(train) if held and held is crossed else 1
+    at_best = 1 - (1 - _accuracy(checked)) * share_seen
     report = FitReport(
         images=len(train),
-        lost_to_zero_shot=bool(zero_shot and _accuracy(checked) < _accuracy(zero_shot) - 0.01),
+        lost_to_zero_shot=bool(zero_shot and at_best < _accuracy(zero_shot) - 0.01),
         collapsed=traits.learns and _has_collapsed(checked),
         conflicts=_conflicts(train, labels),
         suspects=_suspects(crossed or probed, labels, train.targets.bincount()),
@@ -96,10 +99,11 @@ def assess(predictor: Predictor, method: Method, task: Task, seed: int) -> tuple
         return replace(report, basis=_why_no_estimate(method, task, val, can_refit)), 1.0
 
     weights, scored = balancing_weights(held.images.targets), set(held.images.targets.tolist())
+    count = float(1 / weights.square().sum())
     report = replace(
         report,
         estimated_accuracy=_accuracy(held),
-        interval=wilson_interval(_accuracy(held), float(1 / weights.square().sum())),
+        interval=(wilson_interval(_accuracy(held), count)[0], wilson_interval(at_best, count)[1]),
         zero_shot_accuracy=_accuracy(zero_shot) if zero_shot else None,
         probe_accuracy=_accuracy(probe) if probe else None,
         held_out=len(held.images),
@@ -171,7 +175,7 @@ def _suspects(
     usual_lead = (best[:, 0] - best[:, 1])[scored.right].median()
     leads = best[:, 0] - scored.logits.gather(1, images.targets[:, None])[:, 0]
     # A class with one other example is too little known to blame an image for differing.
-    is_suspect = (leads > 0.8 * usual_lead) & (sizes[images.targets] > 2)
+    is_suspect = (leads > 0.6 * usual_lead) & (sizes[images.targets] > 2)
     return tuple(
         Suspect(name_of(images.sources[i]), labels[images.targets[i]], labels[guesses[i, 0]])
         for i in leads.argsort(descending=True).tolist()

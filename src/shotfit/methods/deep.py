@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from shotfit.errors import ShotfitError
 from shotfit.methods.staged import Staged, StagedModel
 from shotfit.options import option
+from shotfit.training.contract import Batch
 from shotfit.training.encoder import Encoder
 from shotfit.training.task import Task
 
@@ -18,6 +20,7 @@ from shotfit.training.task import Task
 class Deep(Staged):
     depth: int = option("blocks that get their own prompt; 1 is shallow prompting", least=1)
     settle_epochs: int = option("cheap epochs last, of the text side on the new image features")
+    softening: float = option("divisor of the logits in the cross-entropy", least=1e-3)
 
     def deep_recipe(self, task: Task, *, length: int, depth: int) -> dict[str, Any]:
         """The context, and the depth that is `depth` twelfths of the shallower tower."""
@@ -36,6 +39,8 @@ class Deep(Staged):
         has_both = self.traits.image_tower and self.length != 0
         return self.context_recipe(task, length=length) | {
             "depth": chosen,
+            # At the full scale the loss vanishes long before the image features are well apart.
+            "softening": 4 if has_both and task.recipe == "fast" else 1,
             "warm_epochs": self.stage_epochs(task, 20 if has_both else 0),
             "settle_epochs": self.stage_epochs(task, 40 if has_both else 0),
         }
@@ -44,7 +49,7 @@ class Deep(Staged):
         if not self.traits.image_tower:
             return self.fast_text_recipe(task)
         # The text prompts are warm by now, and a higher rate would undo that.
-        return self.fast_recipe(task, lr=task.backbone.prompt_scale / 36, batch_size=8, steps=80)
+        return self.fast_recipe(task, lr=task.backbone.prompt_scale / 36, batch_size=8, steps=60)
 
 
 AnyDeep = TypeVar("AnyDeep", bound=Deep)
@@ -63,6 +68,12 @@ class DeepModel(StagedModel[AnyDeep]):
             lr = self.backbone.prompt_scale / 18
             with self.image_prompts_held():
                 self.train_text(task, images, epochs=epochs, lr=lr, schedule="ramped")
+
+    def loss(self, batch: Batch) -> Tensor:
+        return self.cross_entropy(self.logits(self.batch_features(batch)), batch)
+
+    def cross_entropy(self, logits: Tensor, batch: Batch) -> Tensor:
+        return F.cross_entropy(logits / self.method.softening, batch.targets)
 
     def image_prompts_held(self) -> AbstractContextManager[None]:
         """Keeps the image prompts as they are while the text prompts train."""

@@ -75,7 +75,7 @@ class PromptSRCModel(IVLPModel[PromptSRC]):
         # As in the authors' code, the divergence is a mean over classes as well as images.
         divergence = (teacher.exp() * (teacher - logits.log_softmax(1))).mean()
         return (
-            F.cross_entropy(logits, batch.targets)
+            self.cross_entropy(logits, batch)
             + method.text_weight * self._distance(classes, self.teacher_classes)
             + method.image_weight * self._distance(images, unit(batch.frozen()))
             + method.logit_weight * divergence

@@ -128,7 +128,9 @@ class AutoModel(Model[Auto]):
         """Set the text's weight and the stranger's score, and return the discriminants' weights."""
         targets, groups = train.targets.cpu(), train.groups.cpu()
         alone = 1 / best_temperature(text, targets[sample])
-        weights = torch.tensor([_TEXT_PRIOR * alone] + [_IMAGE_PRIOR / len(fits)] * len(fits))
+        # Texts that get nearly every training image right keep their whole weight.
+        share = _TEXT_PRIOR + (1 - _TEXT_PRIOR) * float(self.familiarity.text_skill) ** 16
+        weights = torch.tensor([share * alone] + [_IMAGE_PRIOR / len(fits)] * len(fits))
         self.stranger_score = 0.4 * weights[1:].sum()
         if len(places := train.can_be_held_out().cpu()[sample].nonzero()[:_MOST_LEFT_OUT, 0]):
             held = sample[places]
