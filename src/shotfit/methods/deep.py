@@ -20,7 +20,7 @@ from shotfit.training.task import Task
 class Deep(Staged):
     depth: int = option("blocks that get their own prompt; 1 is shallow prompting", least=1)
     settle_epochs: int = option("cheap epochs last, of the text side on the new image features")
-    softening: float = option("divisor of the logits in the cross-entropy", least=1e-3)
+    softening: float = option("divisor of the logits in the loss", least=1e-3)
 
     def deep_recipe(self, task: Task, *, length: int, depth: int) -> dict[str, Any]:
         """The context, and the depth that is `depth` twelfths of the shallower tower."""
@@ -70,9 +70,7 @@ class DeepModel(StagedModel[AnyDeep]):
                 self.train_text(task, images, epochs=epochs, lr=lr, schedule="ramped")
 
     def loss(self, batch: Batch) -> Tensor:
-        return self.cross_entropy(self.logits(self.batch_features(batch)), batch)
-
-    def cross_entropy(self, logits: Tensor, batch: Batch) -> Tensor:
+        logits = self.logits(self.batch_features(batch))
         return F.cross_entropy(logits / self.method.softening, batch.targets)
 
     def image_prompts_held(self) -> AbstractContextManager[None]:

@@ -43,7 +43,7 @@ class PromptSRC(IVLP):
             return recipe | {"templates": 60, "mean": epochs * 15 / 20, "deviation": epochs / 20}
         # A short run cannot learn against the published weights, and is still learning late on,
         # so its average leans on the last epochs.
-        recipe |= {"text_weight": 10, "image_weight": 4, "logit_weight": 0.4}
+        recipe |= {"text_weight": 5, "image_weight": 2, "logit_weight": 0.2}
         return recipe | {"templates": 16, "mean": epochs, "deviation": epochs / 6}
 
     def epoch_weights(self) -> Tensor:
@@ -69,13 +69,14 @@ class PromptSRCModel(IVLPModel[PromptSRC]):
 
     def loss(self, batch: Batch) -> Tensor:
         method = self.method
-        teacher = self.similarity(batch.frozen(), self.teacher_classes).log_softmax(1)
+        frozen_logits = self.similarity(batch.frozen(), self.teacher_classes)
+        teacher = (frozen_logits / method.softening).log_softmax(1)
         images, classes = unit(self.batch_features(batch)), self.class_features()
-        logits = self.score(images, classes)
+        logits = self.score(images, classes) / method.softening
         # As in the authors' code, the divergence is a mean over classes as well as images.
         divergence = (teacher.exp() * (teacher - logits.log_softmax(1))).mean()
         return (
-            self.cross_entropy(logits, batch)
+            F.cross_entropy(logits, batch.targets)
             + method.text_weight * self._distance(classes, self.teacher_classes)
             + method.image_weight * self._distance(images, unit(batch.frozen()))
             + method.logit_weight * divergence
