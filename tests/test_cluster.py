@@ -108,6 +108,18 @@ class TestTwoNodes:
         run(*command, "spread.csv", "--resume", "--ray", nodes.address)
         assert Path("spread.csv").read_bytes() == Path("alone.csv").read_bytes()
 
+    def test_a_benchmark_gives_the_same_runs(self, run, nodes, clip, test):
+        command = ["bench", "few-shot", "--data", test, "--backbone", clip, "--precision", "fp32"]
+        command += ["--method", "probe", "--method", "coop", "--set", "epochs=2"]
+        command += ["--shots", 1, "--seeds", 1, "--out"]
+        run(*command, "alone")
+        run(*command, "spread", "--ray", nodes.address)
+        alone, spread = (
+            {file.parent.name: file.read_bytes() for file in Path(out).rglob("predictions.csv")}
+            for out in ("alone", "spread")
+        )
+        assert (len(alone), spread) == (2, alone)
+
     def test_map(self, nodes, tmp_path, capsys):
         def square_after_one_death(number):
             if number == 3 and not (tmp_path / "died").exists():
