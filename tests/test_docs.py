@@ -70,7 +70,7 @@ def shell(run, own_ray_folder, desk, siglip, monkeypatch):
         sys.modules.pop(name, None)
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(blocks, PAGES)], ids=lambda page: page.name)
 def test_the_examples_run(shell, page):
     if saved := re.search(r"Save it as `(.*?)`", page.read_text("utf-8")):
         Path(saved[1]).parent.mkdir()

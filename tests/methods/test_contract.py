@@ -28,7 +28,7 @@ VARIANTS = {
     "coop+vte": CVTE(text="coop"),
     "coop+cvte": CVTE(text="both"),
     "tip-f": Tip(epochs=2, alpha=1.0, beta=5.5),
-    "lora-text": LoRA(towers="text", matrices="vo", blocks="top"),
+    "lora-text": LoRA(towers="text", matrices="vo", blocks="top", lr=0.05),
 }
 EVERY = {name: kind() for name, kind in METHODS.items()} | VARIANTS
 
@@ -68,10 +68,10 @@ TRAINED = {name: m for name, m in EVERY.items() if isinstance(m, Trained) and m.
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 @pytest.mark.parametrize("trained", TRAINED.values(), ids=TRAINED)
-def test_training_lowers_the_loss(trained, siglip, precision):
+def test_training_lowers_the_loss(trained, clip, precision):
     def loss(epochs):
         settings = dataclasses.replace(trained, epochs=epochs)
-        model = model_of(fitted(brief(settings), siglip, precision=precision))
+        model = model_of(fitted(brief(settings), clip, precision=precision))
         batch = batch_for(model, IMAGES, LABELS)
         logits = model.logits(model.batch_features(batch))
         return torch.nn.functional.cross_entropy(logits, batch.targets)
