@@ -79,8 +79,13 @@ class Linear:
     @cached_property
     def packed(self) -> Tensor:
         """The weight in oneDNN's own layout, which it would otherwise make at every call."""
-        packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(self.weight)
+        packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(self.weight.contiguous())
         return packed
+
+    @cached_property
+    def transposed(self) -> "Linear":
+        """The layer that carries a gradient back through this one."""
+        return Linear(self.weight.T)
 
     def outputs(self, start: int, stop: int) -> Self:
         """The same layer with only some of its outputs."""
@@ -98,7 +103,7 @@ class _FrozenProduct(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return _onednn(gradient, context.layer.weight.T, None, _IDENTITY), None
+        return _onednn(gradient, context.layer.transposed.packed, None, _IDENTITY), None
 
 
 def _onednn(x: Tensor, weight: Tensor, bias: Tensor | None, activation: Activation) -> Tensor:
