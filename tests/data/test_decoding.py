@@ -161,9 +161,12 @@ def test_tiny_and_thin_images_fill_every_view(saved, size, short_side):
     assert (views == (9, 99, 199)).all()
 
 
-@pytest.mark.parametrize(("kind", "size"), [("JPEG", (80, 60)), ("PNG", (160, 120))])
-def test_large_images_are_reduced(picture, saved, kind, size):
-    reduced = decode(saved(picture.resize((640, 480)), kind), at_least=60)
+@pytest.mark.parametrize(
+    ("kind", "at_least", "size"),
+    [("JPEG", 80, (80, 60)), ("JPEG", 81, (160, 120)), ("PNG", 60, (160, 120))],
+)
+def test_large_images_are_reduced(picture, saved, kind, at_least, size):
+    reduced = decode(saved(picture.resize((640, 480)), kind), at_least)
     assert difference(reduced, picture.resize(size)) < 2
 
 

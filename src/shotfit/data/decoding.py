@@ -37,13 +37,16 @@ _LOADING = threading.Lock()  # A caller's image may be lazy, and may be given tw
 
 
 def decode(source: ImageSource, at_least: int | None = None) -> Image.Image:
-    """An upright 8-bit sRGB image. A large one may shrink, to no less than `at_least` a side."""
+    """An upright 8-bit sRGB image. A large one may shrink, to about `at_least` a side or more."""
     with _reading(source):
         if not isinstance(source, str | os.PathLike):
             return _standardised(_in_memory(source), at_least)
         with _open_file(source) as file, _open_image(file) as image:
             if at_least:
-                image.draft(None, (at_least, at_least))
+                # A JPEG decodes fastest at an eighth, which is worth falling a little short for.
+                eighth = min(image.size) // 8
+                side = eighth if eighth >= 0.75 * at_least else at_least
+                image.draft(None, (side, side))
             image.load()
             return _standardised(image, at_least)
 

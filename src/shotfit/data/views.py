@@ -65,7 +65,7 @@ def render(
 
 
 def decoded(source: ImageSource, preprocessing: Preprocessing) -> Image.Image:
-    return decode(source, at_least=preprocessing.size * 3 // 2)
+    return decode(source, at_least=2 * preprocessing.size)
 
 
 def seed_of(image: Image.Image) -> int:
