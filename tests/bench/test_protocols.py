@@ -174,3 +174,9 @@ def test_every_plot_is_drawn(bench, table):
     epochs = table(f"out/runs/{last['run']}/epochs.csv")
     assert [row["epoch"] for row in epochs] == ["0", "1", "2"]
     assert (epochs[-1]["base"], epochs[-1]["novel"]) == (last["base"], last["novel"])
+
+
+def test_more_shots_than_there_are_images_get_a_warning(bench):
+    printed = bench("few-shot", "--method probe --shots 4,5,all --seeds 1,2").err
+    assert printed.count("as few as") == 1
+    assert "as few as 4 training images a class, so its 5-shot runs" in printed

@@ -1,5 +1,6 @@
 """From the settings of one command to its runs, checked before any of them starts."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache, lru_cache
@@ -19,7 +20,7 @@ from shotfit.bench.variants import Settings, Variant
 from shotfit.data.dataset import Dataset
 from shotfit.data.templates import DEFAULT, as_templates
 from shotfit.defaults import BACKBONE
-from shotfit.errors import ShotfitError
+from shotfit.errors import ShotfitError, warn
 from shotfit.fitting.fit import Request
 from shotfit.methods.registry import METHODS
 from shotfit.registry import AnyOptions
@@ -198,6 +199,12 @@ class Planner:
                 self.grid.protocol.training(data, source.classes)
                 for data in (source.train.sample(count, seed), val)
             )
+            fewest = min(Counter(train.targets).values(), default=0)
+            if shots != "all" and fewest < shots and seed == self.grid.seeds[0]:
+                warn(
+                    f"{source.place} has as few as {fewest} training images a class, so its "
+                    f"{shots}-shot runs use those that there are."
+                )
             self._samples[key] = train, val
         return self._samples[key]
 
