@@ -100,7 +100,15 @@ class Planner:
         _opened.cache_clear()  # a local folder may hold other weights by now
 
     def runs(self) -> list[Run]:
-        return list({run.id: run for run in self._each_run()}.values())
+        runs = {run.id: run for run in self._each_run()}
+        for (place, shots, seed), (train, _) in self._samples.items():
+            fewest = min(Counter(train.targets).values(), default=0)
+            if shots != "all" and fewest < shots and seed == self.grid.seeds[0]:
+                warn(
+                    f"{place} has as few as {fewest} training images a class, so its "
+                    f"{shots}-shot runs use those that there are."
+                )
+        return list(runs.values())
 
     def _each_run(self) -> Iterator[Run]:
         grid = self.grid
@@ -199,12 +207,6 @@ class Planner:
                 self.grid.protocol.training(data, source.classes)
                 for data in (source.train.sample(count, seed), val)
             )
-            fewest = min(Counter(train.targets).values(), default=0)
-            if shots != "all" and fewest < shots and seed == self.grid.seeds[0]:
-                warn(
-                    f"{source.place} has as few as {fewest} training images a class, so its "
-                    f"{shots}-shot runs use those that there are."
-                )
             self._samples[key] = train, val
         return self._samples[key]
 
