@@ -16,8 +16,8 @@ class DynaPrompt(Tuning):
     """Keeps a buffer of tuned prompts, and for each image tunes those that suit it."""
 
     name = "dynaprompt"
-    published_lr = 0.003
 
+    lr: float = option("AdamW's learning rate", 0.003)
     buffer: int = option("most prompts kept", 10)
     entropy_test: bool = option("select only prompts at least as sure as the initial one", True)
     probability_test: bool = option("select only prompts at least as sensitive to views", True)

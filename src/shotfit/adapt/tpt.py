@@ -14,7 +14,6 @@ class TPT(Tuning):
     """Tunes the text prompt for each image, so that its most confident views agree."""
 
     name = "tpt"
-    published_lr = 0.005
 
     online: bool = option("carry the tuned prompt on to the next image", False)
     oracle: bool = option("carry it on only if it was right; needs labels", False)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, TypeVar
+from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -17,11 +17,9 @@ from shotfit.options import option
 
 @dataclass(frozen=True, kw_only=True)
 class Tuning(Adaptation):
-    published_lr: ClassVar[float]
-
     views: int = option("views of each image, the plain one included", 64, least=1, most=1024)
     keep: float = option("share of the views, the most confident, to tune on", 0.1, most=1)
-    lr: float = option("AdamW's rate; by default the paper's, scaled to the backbone's embeddings")
+    lr: float = option("AdamW's learning rate", 0.005)
     steps: int = option("steps for each image", 1, least=1)
     augmix: bool = option("distort the crops with AugMix", False)
 
@@ -60,10 +58,8 @@ class Tuner(Adapter[AnyTuning]):
 
     def _tuned(self, contexts: Tensor, views: Tensor) -> Tensor:
         options, model = self.options, self.predictor.model
-        scaled_lr = options.published_lr * model.backbone.prompt_scale / 0.02
         contexts = contexts.clone().requires_grad_()
-        lr = scaled_lr if options.lr is None else options.lr
-        optimizer = torch.optim.AdamW([contexts], lr=lr, weight_decay=0.01)
+        optimizer = torch.optim.AdamW([contexts], lr=options.lr, weight_decay=0.01)
         kept = None
         for _ in range(options.steps):
             with torch.enable_grad():
