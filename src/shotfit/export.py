@@ -32,7 +32,9 @@ def export(predictor: Predictor, path: Path) -> None:
     pixels = torch.zeros(2, size, size, 3, dtype=torch.uint8)
     graph = _Graph(predictor).eval()
     with torch.no_grad():
-        graph(pixels)  # builds the image tower and the class features, which tracing must not do
+        # Tracing must not be what builds the plain weights and the class features.
+        with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+            graph(pixels)
         shapes = ({0: torch.export.Dim("images")},)
         # Only strict tracing follows len(), which would otherwise fix the batch size.
         traced = torch.export.export(graph, (pixels,), dynamic_shapes=shapes, strict=True)

@@ -60,37 +60,44 @@ class Weights:
 
 @dataclass(frozen=True)
 class Linear:
-    weight: Tensor
+    """The weight is made on demand, so that only the layouts in use take memory."""
+
+    make_weight: Callable[[], Tensor]
     bias: Tensor | None = None
     activation: Activation = _IDENTITY
 
     @classmethod
     def read(cls, weights: Weights) -> Self:
         has_bias = f"{weights.prefix}bias" in weights.tensors
-        return cls(weights["weight"], weights["bias"] if has_bias else None)
+        return cls(lambda: weights["weight"], weights["bias"] if has_bias else None)
 
     def __call__(self, x: Tensor) -> Tensor:
-        if not (x.is_cpu and x.dtype in _ONEDNN_DTYPES) or torch.compiler.is_exporting():
+        is_wanted = not torch.compiler.is_exporting() and torch.backends.mkldnn.enabled
+        if not (is_wanted and x.is_cpu and x.dtype in _ONEDNN_DTYPES):
             return self.activation.function(F.linear(x, self.weight, self.bias))
         if x.requires_grad:
             return self.activation.function(_FrozenProduct.apply(x, self))
         return _onednn(x, self.packed, self.bias, self.activation)
 
     @cached_property
+    def weight(self) -> Tensor:
+        return self.make_weight()
+
+    @cached_property
     def packed(self) -> Tensor:
         """The weight in oneDNN's own layout, which it would otherwise make at every call."""
-        packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(self.weight.contiguous())
+        packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(self.make_weight().contiguous())
         return packed
 
     @cached_property
     def transposed(self) -> "Linear":
         """The layer that carries a gradient back through this one."""
-        return Linear(self.weight.T)
+        return Linear(lambda: self.make_weight().T)
 
     def outputs(self, start: int, stop: int) -> Self:
         """The same layer with only some of its outputs."""
         bias = None if self.bias is None else self.bias[start:stop]
-        return replace(self, weight=self.weight[start:stop], bias=bias)
+        return replace(self, make_weight=lambda: self.make_weight()[start:stop], bias=bias)
 
 
 class _FrozenProduct(torch.autograd.Function):
@@ -127,8 +134,8 @@ class MLP:
         up, down = Linear.read(weights / "fc1"), Linear.read(weights / "fc2")
         if (gain := activation.gain) != 1:
             # Folding the gain into the weights turns QuickGELU into one kernel.
-            up = Linear(up.weight * gain, weights["fc1.bias"] * gain)
-            down = replace(down, weight=down.weight / gain)
+            up = Linear(lambda: weights["fc1.weight"] * gain, weights["fc1.bias"] * gain)
+            down = replace(down, make_weight=lambda: weights["fc2.weight"] / gain)
         self.up, self.down = replace(up, activation=activation), down
 
     def __call__(self, x: Tensor) -> Tensor:

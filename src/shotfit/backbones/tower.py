@@ -30,7 +30,7 @@ class Block:
         self.heads = shape.heads
         self.norm_attention = Norm(weights / "layer_norm1", shape.eps)
         self.qkv = Linear(
-            torch.cat([attention[f"{letter}_proj.weight"] for letter in "qkv"]),
+            lambda: torch.cat([attention[f"{letter}_proj.weight"] for letter in "qkv"]),
             torch.cat([attention[f"{letter}_proj.bias"] for letter in "qkv"]),
         )
         self.query = self.qkv.outputs(0, shape.width)

@@ -22,7 +22,7 @@ class VisionTransformer(ABC):
         convolution = Linear.read(model / "embeddings.patch_embedding")
         self.patch = convolution.weight.shape[-1]
         self.embed_patch = Linear(
-            convolution.weight.permute(0, 2, 3, 1).flatten(1).contiguous(), convolution.bias
+            lambda: convolution.weight.permute(0, 2, 3, 1).flatten(1).contiguous(), convolution.bias
         )
         self.positions = model["embeddings.position_embedding.weight"]
         self.tower = Tower(model, shape)
@@ -82,7 +82,7 @@ class SiglipVision(VisionTransformer):
     def __init__(self, weights: Weights, shape: TowerShape) -> None:
         super().__init__(weights, shape)
         head = weights / "vision_model.head"
-        qkv = Linear(head["attention.in_proj_weight"], head["attention.in_proj_bias"])
+        qkv = Linear(lambda: head["attention.in_proj_weight"], head["attention.in_proj_bias"])
         self.heads = shape.heads
         self.query = qkv.outputs(0, shape.width)(head["probe"])
         self.key_value = qkv.outputs(shape.width, 3 * shape.width)
