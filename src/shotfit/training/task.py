@@ -48,12 +48,15 @@ class Images:
         return self._banks[views, taps]
 
     def encoded(self, encoder: Encoder, views: Views = PLAIN) -> Tensor:
-        rows = []
-        for row in track(encoder.stream(self.sources, views), "Encoding", len(self), self.progress):
+        bank = torch.empty(0)  # filled in place, because a list of rows would double the memory
+        rows = track(encoder.stream(self.sources, views), "Encoding", len(self), self.progress)
+        for number, row in enumerate(rows):
             if isinstance(row, UnreadableImageError):
                 raise row
-            rows.append(row)
-        return torch.stack(rows)
+            if number == 0:
+                bank = row.new_empty(len(self), *row.shape)
+            bank[number] = row
+        return bank
 
     def subset(self, indices: Tensor) -> "Images":
         """Some of the images, sharing the features of the whole."""

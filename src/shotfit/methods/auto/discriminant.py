@@ -39,15 +39,16 @@ class Discriminant:
         scatter.diagonal().add_(self.ridge)
         self._root = torch.linalg.cholesky(scatter)
         self._means = self._whitened(means)
+        self._centre = self._means.mean(0)
+        self._offsets = self._means - self._centre
+        self._squares = self._offsets.square().sum(1)
 
     def linear(self) -> tuple[Tensor, Tensor]:
         """The weight and bias that give the scores."""
-        centre = self._means.mean(0)
-        offsets = self._means - centre
-        directions = offsets / _divisors(offsets.square().sum(1))[:, None]
+        directions = self._offsets / _divisors(self._squares)[:, None]
         weight = torch.linalg.solve_triangular(self._root, directions, upper=False, left=False)
         weight = weight if self._basis is None else weight @ self._basis.T
-        return weight * self._emphasis, -directions @ centre
+        return weight * self._emphasis, -directions @ self._centre
 
     def left_out(self, pictures: list[Tensor], targets: list[int]) -> Tensor:
         """Each picture's scores from a fit without it. Its rows begin with the plain view."""
@@ -57,16 +58,21 @@ class Discriminant:
 
     def _without(self, rows: Tensor, target: int) -> Tensor:
         count, residuals = self.counts[target], rows - self._means[target]
-        means = self._means.clone()
-        means[target] -= residuals.sum(0) / (count - len(rows))
+        # The class's mean falls by `shift`, and each offset gains a multiple of that. The new
+        # offsets are not formed: with many classes, a copy for each picture takes gigabytes.
+        shift = residuals.sum(0) / (count - len(rows))
+        multiples = torch.full_like(self._squares, 1 / len(self._means))
+        multiples[target] -= 1
+        query = rows[0] - self._centre + shift / len(self._means)
+        vectors = torch.cat([residuals, query[None], shift[None]])
+        dots = self._offsets @ vectors.T + multiples[:, None] * (vectors @ shift)
+        seen, products, along = dots[:, :-2], dots[:, -2], dots[:, -1]
+        squares = self._squares + multiples * (2 * along - multiples * shift.square().sum())
         # Removing the rows changes the scatter by a low rank, which Woodbury's identity undoes.
         inner = torch.eye(len(rows)) - 1 / count - residuals @ residuals.T
-        centre = means.mean(0)
-        offsets, query = means.sub_(centre), rows[0] - centre
-        seen = offsets @ residuals.T
         undone = torch.linalg.solve(inner, seen.T).T
-        products = offsets @ query + undone @ (residuals @ query)
-        scores: Tensor = products / _divisors(offsets.square().sum(1) + (undone * seen).sum(1))
+        products = products + undone @ (residuals @ query)
+        scores: Tensor = products / _divisors(squares + (undone * seen).sum(1))
         return scores
 
     def _reduced(self, rows: Tensor) -> Tensor:
