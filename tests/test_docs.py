@@ -79,8 +79,8 @@ def shell(run, own_ray_folder, desk, siglip, monkeypatch):
     """Runs a line in a copy of the desk, where hub ids lead to the tiny backbones."""
     shutil.copytree(desk, Path.cwd(), dirs_exist_ok=True)
     monkeypatch.setattr(
-        "shotfit.backbones.hub.cached_copy",
-        lambda name, _: desk / "clip" if "clip" in name else siglip,
+        "shotfit.backbones.hub.cached_copies",
+        lambda name, _: [desk / "clip" if "clip" in name else siglip],
     )
     monkeypatch.setattr(sys, "path", [*sys.path, str(Path.cwd())])
 

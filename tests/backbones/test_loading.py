@@ -153,7 +153,7 @@ def test_a_resnet_refuses_image_prompts_and_names_what_works(resnet, method):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("open_clip:RN51/openai", "ResNet 'RN51'"), ("open_clip:RN50/opnai", "mean 'openai'")],
+    [("open_clip:RN51/openai", "architecture 'RN51'"), ("open_clip:RN50/opnai", "mean 'openai'")],
 )
 def test_a_mistyped_resnet(resnet, name, message):
     with pytest.raises(ShotfitError, match=message):

@@ -13,7 +13,6 @@ from support import close, pixels_of
 from transformers import AutoConfig, AutoImageProcessor, AutoModel, AutoTokenizer
 
 from shotfit.backbones import LowRank, huggingface, load_backbone, slots
-from shotfit.backbones.processor import preprocessing, read_settings
 
 SENTENCES = ["a photo of a Sea or Lake.", "plum", "a photo of a red-gold fox, 1.5 m."]
 SIZES = [(48, 40), (31, 77), (301, 200), (32, 32)]
@@ -107,7 +106,8 @@ def test_defaults_are_those_of_transformers(family, tmp_path):
             theirs.hidden_act,
             theirs.layer_norm_eps,
         )
-    ours = preprocessing("", read_settings(tmp_path, family), family, range(224, 225))
+    settings = huggingface._processor_settings(tmp_path, family)
+    ours = huggingface._preprocessing("", settings, family, range(224, 225))
     assert (ours.mean, ours.std) == (tuple(processor.image_mean), tuple(processor.image_std))
     assert (ours.resample, ours.short_side) == (processor.resample, processor.size.shortest_edge)
 

@@ -23,7 +23,7 @@ def label(shown, download):
 
 
 def test_pasting_each_next_command_leads_from_no_labels_to_sorted_folders(run, siglip, monkeypatch):
-    monkeypatch.setattr("shotfit.backbones.hub.cached_copy", lambda *_: siglip)
+    monkeypatch.setattr("shotfit.backbones.hub.cached_copies", lambda *_: [siglip])
     tiny.write_folder(Path(ARCHIVE), shots=90)
 
     def paste(printed, command):

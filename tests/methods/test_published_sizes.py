@@ -14,7 +14,7 @@ from shotfit.training.task import Task
 
 def base_size(folder):
     """ViT-B/16 of the folder's family. Each weight is one zero, seen at its full shape."""
-    tiny = huggingface.load(str(folder), None)
+    tiny = huggingface.read(str(folder), None, folder)
     config = transformers.AutoConfig.for_model(tiny.family, vision_config={"patch_size": 16})
     with torch.device("meta"):
         shapes = transformers.AutoModel.from_config(config).state_dict()

@@ -9,19 +9,20 @@ from functools import cached_property, partial
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from shotfit.backbones import huggingface, int8, packing, resnet
-from shotfit.backbones.checkpoint import Checkpoint, Tokenizer, TowerShape
+from shotfit.backbones import int8, packing
+from shotfit.backbones.checkpoint import Checkpoint, ResNetShape, Tokenizer, TowerShape
 from shotfit.backbones.copies import TowerName, WeightCopy, block_of, tower_of
 from shotfit.backbones.hardware import Budget, pick_device, pick_dtype
 from shotfit.backbones.kernels import OneDnn, best_kernel
-from shotfit.backbones.lanes import side_by_side
+from shotfit.backbones.lanes import differentiable_side_by_side, side_by_side
 from shotfit.backbones.layers import Weights
+from shotfit.backbones.loading import load_checkpoint
 from shotfit.backbones.packing import PackedTexts, Tokens
 from shotfit.backbones.text import TextEncoder
 from shotfit.backbones.tower import Inserted, States, Updates
-from shotfit.backbones.vision import ClipVision, SiglipVision, VisionTransformer
+from shotfit.backbones.vision import ClipVision, ResNet, SiglipVision, VisionTransformer
 from shotfit.common.errors import ShotfitError, flag, unknown
 from shotfit.images.views import Preprocessing
 
@@ -44,9 +45,7 @@ def load_backbone(
     """
     place = pick_device(device)
     dtype = pick_dtype(precision, place)
-    is_resnet = name.startswith(resnet.PREFIX)
-    checkpoint = resnet.load(name) if is_resnet else huggingface.load(name, revision)
-    backbone = Backbone(checkpoint, place, dtype)
+    backbone = Backbone(load_checkpoint(name, revision), place, dtype)
     may_choose = precision == "auto" and auto_int8
     # The other kernel has not been timed on the processors that take it.
     is_faster = may_choose and backbone.uses_lanes and best_kernel() is OneDnn
@@ -134,8 +133,7 @@ class Backbone:
         """The same weights on this device, computing everything in this floating-point type."""
         if (device, dtype) == (self.device, self.dtype) and not self.is_int8:
             return self
-        image = copy.deepcopy(self._checkpoint.image)  # A ResNet is moved in place.
-        return Backbone(replace(self._checkpoint, image=image), device, dtype)
+        return Backbone(self._checkpoint, device, dtype)
 
     @cached_property
     def like_torchvision(self) -> "Backbone":
@@ -327,11 +325,10 @@ class Backbone:
         if not isinstance(image, VisionTransformer):
             if not is_frozen or taps:
                 raise self._no_transformer()
-            features: Tensor = image(self._normalised(rows).to(self.dtype).permute(0, 3, 1, 2))
-            return features.float()
+            return image(self._normalised(rows).to(self.dtype))
         tower = weights.tower("image", self._image_with) if weights else image
 
-        def encode(some: Tensor) -> Tensor:
+        def encode(some: Tensor, prompts: Tensor | None = prompts) -> Tensor:
             x = some if states else self._normalised(some).to(tower.positions.dtype)
             start = states.block if states else None
             return tower(x, prompts, updates or {}, taps, inserted, start)
@@ -344,8 +341,13 @@ class Backbone:
         parts = rows.split(1) if in_int8 else _lane_parts(rows, tower)
         has_gradient = torch.is_grad_enabled() and (rows.requires_grad or not is_frozen)
         is_training = has_gradient or _has_dropout(updates or {})
-        if in_int8 or (self.uses_lanes and len(parts) > 1 and not is_training):
+        can_spread = self.uses_lanes and len(parts) > 1
+        if in_int8 or (can_spread and not is_training):
             return torch.cat(side_by_side(encode, parts))
+        trains_prompts_alone = not (rows.requires_grad or updates or inserted or weights)
+        fits_memory = len(rows) <= tower.tower.chunk_size(len(tower.positions))
+        if can_spread and prompts is not None and trains_prompts_alone and fits_memory:
+            return differentiable_side_by_side(encode, parts, prompts)
         return encode(rows)
 
     def _no_transformer(self) -> ShotfitError:
@@ -389,10 +391,10 @@ class Backbone:
         return self._transformer(replace(self._weights, copies=copies), self.image_shape)
 
     @cached_property
-    def _image(self) -> VisionTransformer | nn.Module:
+    def _image(self) -> VisionTransformer | ResNet:
         image = self._checkpoint.image
-        if isinstance(image, nn.Module):
-            return image.requires_grad_(False).to(self.device, self.dtype)
+        if isinstance(image, ResNetShape):
+            return ResNet(self._weights / "visual", image)
         return self._transformer(self._weights, image)
 
     def _transformer(self, weights: Weights, shape: TowerShape) -> VisionTransformer:

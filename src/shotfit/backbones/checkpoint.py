@@ -1,12 +1,30 @@
 """What a loader hands over: weights under transformers' names, and the facts to run them."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from pickle import UnpicklingError
 
-from torch import Tensor, nn
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file
+from torch import Tensor
 
 from shotfit.images.views import Preprocessing
+
+CLIP_MEAN, CLIP_STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
+# What reading a missing, cut or garbled file may raise.
+DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    LookupError,
+    TypeError,
+    RuntimeError,
+    SafetensorError,
+    UnpicklingError,
+)
 
 
 @dataclass(frozen=True)
@@ -16,6 +34,12 @@ class TowerShape:
     heads: int
     activation: str
     eps: float
+
+
+@dataclass(frozen=True)
+class ResNetShape:
+    stages: tuple[int, ...]  # the number of blocks in each
+    heads: int  # of the attention that pools
 
 
 @dataclass(frozen=True)
@@ -42,6 +66,24 @@ class MappedWeights(dict[str, Tensor]):
         return self.readers.get(name, self.__getitem__)(name)
 
 
+def read_weights(files: Sequence[Path]) -> MappedWeights:
+    weights = MappedWeights()
+    for file in files:
+        if file.suffix == ".safetensors":
+            weights.update(tensors := load_file(file))
+            opened = safe_open(file, "pt", backend="pread")
+            weights.readers |= dict.fromkeys(tensors, opened.get_tensor)
+        else:
+            weights.update(torch.load(file, "cpu", weights_only=True, mmap=_is_zip(file)))
+    return weights
+
+
+def _is_zip(file: Path) -> bool:
+    """Before version 1.6 torch wrote another format, which cannot be mapped."""
+    with file.open("rb") as opened:
+        return opened.read(2) == b"PK"
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     name: str
@@ -50,7 +92,7 @@ class Checkpoint:
     weights: Mapping[str, Tensor]
     preprocessing: Preprocessing
     text: TowerShape
-    image: TowerShape | nn.Module  # a transformer of ours, or a ResNet to call as it is
+    image: TowerShape | ResNetShape
     load_tokenizer: Callable[[], Tokenizer]
     former_preprocessing: Preprocessing | None = None  # as the first release read it
 

@@ -1,73 +1,115 @@
 """Finding a checkpoint's files: in a local folder, in the download cache, or on the hub."""
 
 import errno
-import fnmatch
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 
 import huggingface_hub
 from huggingface_hub import constants, errors
+from huggingface_hub.file_download import repo_folder_name
+from huggingface_hub.utils import validate_repo_id
 
 from shotfit.common.errors import ShotfitError, flag
 
-_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 _TOKENIZERS = ("tokenizer.json", "spiece.model", "tokenizer.model", "vocab.json")
-_SMALL_FILES = ["*.json", "*.model", "merges.txt"]
+_SMALL_FILES = ("*.json", "*.model", "merges.txt")
 _DENIED = (errno.EACCES, errno.EPERM, errno.EROFS)
 _FULL_DISK = ("No space left on device", "not enough space on the disk")
 
 
-def weight_files(folder: Path) -> list[Path]:
+@dataclass(frozen=True)
+class Layout:
+    """The names that one format gives its files."""
+
+    config: str
+    weights: tuple[str, ...]  # the preferred one first
+    needs_tokenizer: bool = False
+
+
+def weight_files(folder: Path, layout: Layout) -> list[Path]:
     """The files that should hold the weights, whole or in shards."""
-    for name in _WEIGHTS:
+    for name in layout.weights:
         if (folder / name).is_file():
             return [folder / name]
         if (index := folder / f"{name}.index.json").is_file():
             shards = json.loads(index.read_bytes())["weight_map"].values()
             return [folder / shard for shard in sorted(set(shards))]
-    return []
+    raise FileNotFoundError(f"it has no {' or '.join(layout.weights)}")
 
 
 def has_tokenizer(folder: Path) -> bool:
     return any((folder / file).is_file() for file in _TOKENIZERS)
 
 
-def cached_copy(name: str, revision: str | None) -> Path | None:
-    """A finished download, found without touching the network."""
-    with suppress(errors.HFValidationError):
-        config = huggingface_hub.try_to_load_from_cache(name, "config.json", revision=revision)
-        if isinstance(config, str):
-            folder = Path(config).parent
-            weights = weight_files(folder)
-            if has_tokenizer(folder) and weights and all(file.is_file() for file in weights):
-                return folder
+def is_whole(folder: Path, layout: Layout) -> bool:
+    """Whether a download has finished. The hub gives a file its name only once all of it is in."""
+    with suppress(FileNotFoundError):
+        files = [folder / layout.config, *weight_files(folder, layout)]
+        return all(map(Path.is_file, files)) and (
+            has_tokenizer(folder) or not layout.needs_tokenizer
+        )
+    return False
+
+
+def cache_folder(name: str) -> Path:
+    with _explained(name):
+        validate_repo_id(name)
+    return Path(constants.HF_HUB_CACHE, repo_folder_name(repo_id=name, repo_type="model"))
+
+
+def cached_copies(name: str, revision: str | None) -> list[Path]:
+    """Downloads that may serve, finished or not, found without touching the network.
+
+    One that was fetched by its commit is not listed under any branch, so without a revision the
+    main branch's comes first, and then the newest.
+    """
+    store = cache_folder(name)
+    branch = store / "refs" / (revision or "main")
+    wanted = (
+        store / "snapshots" / (branch.read_text().strip() if branch.is_file() else revision or "")
+    )
+    if revision:
+        return [wanted]
+    return sorted(
+        store.glob("snapshots/*"), key=lambda copy: (copy != wanted, -copy.stat().st_mtime)
+    )
+
+
+def download_config(name: str, revision: str | None, layout: Layout) -> Path | None:
+    """The folder with only the config, so that an unsupported model is refused before its weights.
+
+    None if the repository has no such file.
+    """
+    with _explained(name), suppress(errors.RemoteEntryNotFoundError):
+        return Path(huggingface_hub.hf_hub_download(name, layout.config, revision=revision)).parent
     return None
 
 
-def download_config(name: str, revision: str | None) -> Path:
-    """Only the config, so that an unsupported model is refused before its weights arrive."""
-    with _explained(name):
-        return Path(huggingface_hub.hf_hub_download(name, "config.json", revision=revision)).parent
-
-
-def download_rest(name: str, revision: str) -> None:
+def download_rest(name: str, revision: str, layout: Layout) -> None:
     with _explained(name):
         files = huggingface_hub.list_repo_files(name, revision=revision)
-        has_safetensors = any(file.startswith(_WEIGHTS[0]) for file in files)
-        weights = "model*.safetensors" if has_safetensors else "pytorch_model*.bin"
-        # The weights come last, so that a folder that has them has everything.
-        for patterns in _SMALL_FILES, [weights]:
-            folder = huggingface_hub.snapshot_download(
-                name, revision=revision, allow_patterns=patterns
-            )
-        # Cut off from the hub, a snapshot is whatever has arrived so far.
-        if not all(Path(folder, file).is_file() for file in fnmatch.filter(files, weights)):
-            raise ConnectionError
+    small = [file for file in files if any(fnmatch(file, pattern) for pattern in _SMALL_FILES)]
+    forms = ([f for f in files if fnmatch(f, w.replace(".", "*."))] for w in layout.weights)
+    # The weights come last, so that a folder that has them has everything.
+    with _explained(name, has_begun=True):
+        for file in *small, *next(filter(None, forms), []):
+            huggingface_hub.hf_hub_download(name, file, revision=revision)
 
 
-def known_cause(name: str, error: BaseException) -> str | None:
+def one_file(name: str, file: str) -> Path:
+    """From any download that has it, or else from the hub."""
+    for copy in cached_copies(name, None):
+        if (copy / file).is_file():
+            return copy / file
+    with _explained(name):
+        return Path(huggingface_hub.hf_hub_download(name, file))
+
+
+def _known_cause(name: str, error: BaseException) -> str | None:
     """Why a download failed and what to do, if the hub refused it or the disk did."""
     chain = list(_chain(error))
 
@@ -124,19 +166,18 @@ def known_cause(name: str, error: BaseException) -> str | None:
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _explained(name: str, *, has_begun: bool = False) -> Iterator[None]:
     try:
         yield
-    except errors.RemoteEntryNotFoundError as error:
-        raise ShotfitError(
-            f"Backbone '{name}' has no config.json. Give a CLIP or SigLIP in transformers' format."
-        ) from error
     except Exception as error:  # the HTTP client's own errors share no base with the hub's
-        raise ShotfitError(
-            known_cause(name, error)
-            or f"The pretrained model '{name}' has yet to be downloaded, and the Hugging Face hub "
-            f"cannot be reached. Connect to the network, {_other_sources()}"
-        ) from error
+        lost = (
+            f"The download of the pretrained model '{name}' was cut off, and no part of it will "
+            "be used. Check the network and try again"
+            if has_begun
+            else f"The pretrained model '{name}' has yet to be downloaded, and the Hugging Face "
+            "hub cannot be reached. Connect to the network"
+        )
+        raise ShotfitError(_known_cause(name, error) or f"{lost}, {_other_sources()}") from error
 
 
 def _other_sources() -> str:

@@ -1,25 +1,34 @@
 """Reading CLIP and SigLIP checkpoints in transformers' format.
 
 Only the tokenizer needs transformers itself, whose import would double the time to a first
-prediction. The defaults below are those of its config classes, and tests hold them equal.
+prediction. The defaults below are those of its config and processor classes, and tests hold
+the features and pixels equal to theirs.
 """
 
 import json
-import pickle
+import math
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file
+from PIL import Image
 
-from shotfit.backbones import hub, processor
-from shotfit.backbones.checkpoint import Checkpoint, MappedWeights, Tokenizer, TowerShape
+from shotfit.backbones import hub
+from shotfit.backbones.checkpoint import (
+    CLIP_MEAN,
+    CLIP_STD,
+    DAMAGE,
+    Checkpoint,
+    Tokenizer,
+    TowerShape,
+    read_weights,
+)
 from shotfit.backbones.layers import ACTIVATIONS
-from shotfit.common.errors import ShotfitError
+from shotfit.common.errors import ShotfitError, warn
+from shotfit.images.views import Preprocessing
 
 Config = dict[str, Any]
 
@@ -32,52 +41,56 @@ _DEFAULT_TOWERS = {
     "siglip": {"text": _SIGLIP_TOWER, "vision": _SIGLIP_TOWER},
 }
 _DEFAULT_IMAGE_SIZE, _DEFAULT_PATCHES = 224, {"clip": 32, "siglip": 16}
-_DAMAGE = (
-    OSError,
-    EOFError,
-    ValueError,
-    LookupError,
-    TypeError,
-    RuntimeError,
-    SafetensorError,
-    pickle.UnpicklingError,
-)
+LAYOUT = hub.Layout("config.json", ("model.safetensors", "pytorch_model.bin"), needs_tokenizer=True)
+_PROCESSOR: Config = {
+    "resample": int(Image.Resampling.BICUBIC),
+    "do_resize": True,
+    "do_rescale": True,
+    "rescale_factor": 1 / 255,
+    "do_normalize": True,
+}
+_PROCESSORS: dict[str, Config] = {
+    "clip": {
+        "size": 224,
+        "do_center_crop": True,
+        "crop_size": 224,
+        "image_mean": CLIP_MEAN,
+        "image_std": CLIP_STD,
+    },
+    "siglip": {
+        "size": {"height": 224, "width": 224},
+        "do_center_crop": False,
+        "image_mean": (0.5, 0.5, 0.5),
+        "image_std": (0.5, 0.5, 0.5),
+    },
+}
 
 
-def load(name: str, revision: str | None) -> Checkpoint:
-    try:
-        if (folder := Path(name).expanduser()).is_dir():
-            return _read(str(folder.resolve()), None, folder)
-        if not (cached := hub.cached_copy(name, revision)):
-            cached = hub.download_config(name, revision)
-            _config(name, cached)
-            hub.download_rest(name, cached.name)
-        return _read(name, cached.name, cached)
-    except _DAMAGE as error:
-        raise ShotfitError(
-            f"Backbone '{name}' is incomplete or damaged ({error}). Fetch it again."
-        ) from error
-
-
-def _read(name: str, revision: str | None, folder: Path) -> Checkpoint:
-    config = _config(name, folder)
+def read(name: str, revision: str | None, folder: Path) -> Checkpoint:
+    config = checked_config(name, folder)
     family = config["model_type"]
-    settings = processor.read_settings(folder, family)
+    settings = _processor_settings(folder, family)
     return Checkpoint(
         name=name,
         revision=revision,
         family=family,
-        weights=_weights(folder),
-        preprocessing=processor.preprocessing(name, settings, family, _image_sizes(config)),
-        former_preprocessing=processor.in_format_1(settings),
+        weights=read_weights(hub.weight_files(folder, LAYOUT)),
+        preprocessing=_preprocessing(name, settings, family, _image_sizes(config)),
+        former_preprocessing=_in_format_1(settings),
         text=_tower(name, config, "text"),
         image=_tower(name, config, "vision"),
         load_tokenizer=partial(_tokenizer, folder),
     )
 
 
-def _config(name: str, folder: Path) -> Config:
-    config: Config = json.loads((folder / "config.json").read_bytes())
+def describes(folder: Path) -> bool:
+    """Whether the folder has transformers' config. timm gives its own the same file name."""
+    file = folder / LAYOUT.config
+    return file.is_file() and "model_type" in json.loads(file.read_bytes())
+
+
+def checked_config(name: str, folder: Path) -> Config:
+    config: Config = json.loads((folder / LAYOUT.config).read_bytes())
     if config.get("model_type") not in _DEFAULT_TOWERS:
         raise ShotfitError(
             f"Backbone '{name}' is a '{config.get('model_type')}' model, which is not supported. "
@@ -116,24 +129,76 @@ def _tower(name: str, config: Config, side: str) -> TowerShape:
     return shape
 
 
-def _weights(folder: Path) -> MappedWeights:
-    if not (files := hub.weight_files(folder)):
-        raise FileNotFoundError("it has no model.safetensors or pytorch_model.bin")
-    weights = MappedWeights()
-    for file in files:
-        if file.suffix == ".safetensors":
-            weights.update(tensors := load_file(file))
-            opened = safe_open(file, "pt", backend="pread")
-            weights.readers |= dict.fromkeys(tensors, opened.get_tensor)
-        else:
-            weights.update(torch.load(file, "cpu", weights_only=True, mmap=_is_zip(file)))
-    return weights
+def _processor_settings(folder: Path, family: str) -> Config:
+    whole, own = folder / "processor_config.json", folder / "preprocessor_config.json"
+    nested = json.loads(whole.read_bytes()).get("image_processor") if whole.is_file() else None
+    stated = nested or json.loads(own.read_bytes())
+    return _PROCESSOR | _PROCESSORS[family] | {k: v for k, v in stated.items() if v is not None}
 
 
-def _is_zip(file: Path) -> bool:
-    """Before version 1.6 torch wrote another format, which cannot be mapped."""
-    with file.open("rb") as opened:
-        return opened.read(2) == b"PK"
+def _preprocessing(name: str, settings: Config, family: str, sizes: range) -> Preprocessing:
+    """`sizes` are the sides of the squares that the image tower can read."""
+    size, short_side, is_exact = _geometry(settings, family)
+    is_exact &= settings["do_resize"] or not settings["do_center_crop"]
+    found = Preprocessing(size, short_side, settings["resample"], *_normalisation(settings))
+    if size not in sizes:
+        found = replace(found, size=sizes[0], short_side=short_side and sizes[0])
+    if size not in sizes or not is_exact:
+        how = f"cropped from a short side of {found.short_side}" if short_side else "squashed"
+        warn(
+            f"The image processor of '{name}' resizes in a way that shotfit cannot follow, or that "
+            f"its own model cannot read. Images are {how} to {found.size} pixels square instead."
+        )
+    return found
+
+
+def _in_format_1(settings: Config) -> Preprocessing | None:
+    """How the first release read these settings, wrongly for some. Its models depend on that."""
+    try:
+        size, crop = settings["size"], settings.get("crop_size", 0)
+        short_side = size if isinstance(size, int) else size.get("shortest_edge")
+        square = crop if short_side else size
+        side = square if isinstance(square, int) else square["height"]
+        mean, std = tuple(settings["image_mean"]), tuple(settings["image_std"])
+    except (AttributeError, KeyError, TypeError):  # it could not open this backbone
+        return None
+    return Preprocessing(side, short_side, settings["resample"], mean, std)
+
+
+def _geometry(settings: Config, family: str) -> tuple[int, int | None, bool]:
+    """The final side, the short side before cropping, and whether that is all that is asked."""
+    size = settings["size"]
+    has_crop = settings["do_center_crop"] and "crop_size" in settings
+    crop = _sides(settings["crop_size"]) if has_crop else None
+    if isinstance(size, int):
+        # A lone number is the short side. SigLIP never crops, so there it can only be both.
+        is_square = settings.get("default_to_square") or (family == "siglip" and not crop)
+        size = [size, size] if is_square else {"shortest_edge": size}
+    if isinstance(size, dict) and (short_side := size.get("shortest_edge")):
+        height = crop[0] if crop else short_side
+        return height, short_side, crop == (height, height) and not size.get("longest_edge")
+    height, width = _sides(size)
+    if crop in (None, (height, width)):
+        return height, None, height == width
+    return crop[0], height, False  # squashing and then cropping; for a square image it is the same
+
+
+def _sides(size: int | list[int] | dict[str, int]) -> tuple[int, int]:
+    if isinstance(size, dict):
+        return size["height"], size["width"]
+    return (size, size) if isinstance(size, int) else (size[0], size[1])
+
+
+def _normalisation(settings: Config) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """Each channel's mean and deviation on a scale of 0 to 1, with any other scale folded in."""
+    stated = (settings["image_mean"], settings["image_std"]) if settings["do_normalize"] else (0, 1)
+    white = 255 * (settings["rescale_factor"] if settings["do_rescale"] else 1)
+
+    def channels(values: float | list[float]) -> tuple[float, ...]:
+        each = (float(values),) * 3 if isinstance(values, int | float) else tuple(values)
+        return each if math.isclose(white, 1) else tuple(value / white for value in each)
+
+    return channels(stated[0]), channels(stated[1])
 
 
 def spiece_from_bytes() -> AbstractContextManager[object]:
@@ -156,7 +221,7 @@ def _tokenizer(folder: Path) -> Tokenizer:
             raise FileNotFoundError("it has no vocabulary file")
         with spiece_from_bytes():
             loaded: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise ShotfitError(f"The tokenizer in {folder} is missing or damaged: {error}") from error
     finally:
         logging.set_verbosity(verbosity)

@@ -6,13 +6,14 @@ one core taken by another program costs two thirds of the rate. Lanes wait for n
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
+from torch import Tensor
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -42,6 +43,39 @@ def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[
 
     # On an interrupt, `map` cancels whatever has not begun.
     return list(_lanes(lane_count(), os.getpid()).map(unless_called_off, items))
+
+
+def differentiable_side_by_side(
+    work: Callable[[Tensor, Tensor], Tensor], parts: Sequence[Tensor], shared: Tensor
+) -> Tensor:
+    """`work(part, shared)` for each part, joined. Its gradient is found in lanes too."""
+    joined: Tensor = _InLanes.apply(work, parts, shared)
+    return joined
+
+
+class _InLanes(torch.autograd.Function):
+    """Each part has a graph of its own. Their gradients are summed in order, so a fit repeats."""
+
+    @staticmethod
+    def forward(
+        context: Any,
+        work: Callable[[Tensor, Tensor], Tensor],
+        parts: Sequence[Tensor],
+        shared: Tensor,
+    ) -> Tensor:
+        context.shared = leaf = shared.detach().requires_grad_()
+        context.results = side_by_side(torch.enable_grad()(lambda part: work(part, leaf)), parts)
+        return torch.cat(context.results)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[None, None, Tensor]:
+        def back(pair: tuple[Tensor, Tensor]) -> Tensor:
+            # A method may differentiate two losses through one pass.
+            return torch.autograd.grad(pair[0], context.shared, pair[1], retain_graph=True)[0]
+
+        shares = gradient.split([len(result) for result in context.results])
+        each = side_by_side(back, zip(context.results, shares, strict=True))
+        return None, None, torch.stack(each).sum(0)
 
 
 @cache

@@ -132,6 +132,10 @@ class Tower:
             x = block(x, mask, None, {})
         return x
 
+    def chunk_size(self, length: int) -> int:
+        """How many rows of this many tokens fit in memory with their gradient."""
+        return max(1, self._budget.size // (self._token_cost * length))
+
     def in_chunks(self, encode: Callable[[Tensor], Tensor], rows: Tensor, length: int) -> Tensor:
         """`encode(rows)` in bounded memory, where a row has `length` tokens.
 
@@ -142,8 +146,7 @@ class Tower:
             return encode(rows)
 
         def attempt() -> Tensor:
-            size = max(1, self._budget.size // (self._token_cost * length))
-            *earlier, last = rows.tensor_split(-(-len(rows) // size))
+            *earlier, last = rows.tensor_split(-(-len(rows) // self.chunk_size(length)))
             if torch.is_grad_enabled():
                 done = [checkpoint(encode, chunk, use_reentrant=False) for chunk in earlier]
             else:

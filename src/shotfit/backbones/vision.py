@@ -7,10 +7,13 @@ from operator import itemgetter
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from shotfit.backbones.checkpoint import TowerShape
+from shotfit.backbones.checkpoint import ResNetShape, TowerShape
 from shotfit.backbones.layers import ACTIVATIONS, MLP, Linear, Norm, Weights, attend
 from shotfit.backbones.tower import Inserted, Tower, Updates
+
+_BATCH_NORM_EPS = 1e-5
 
 
 class VisionTransformer(ABC):
@@ -137,6 +140,73 @@ class _AttentionPool:
         query = self.query.expand(len(states), -1, -1)
         x = self.output(attend(query, key, value, self.heads, None)[:, 0])
         return x + self.mlp(self.norm_mlp(x))
+
+
+class ResNet:
+    """CLIP's ResNet: a stem of three convolutions, averaging for strides, and attention to pool."""
+
+    def __init__(self, weights: Weights, shape: ResNetShape) -> None:
+        self.stem = [
+            _Convolution(weights, f"conv{n}", f"bn{n}", 2 if n == 1 else 1) for n in (1, 2, 3)
+        ]
+        self.blocks = [
+            _Bottleneck(weights / f"layer{stage}.{n}", halves=stage > 1 and n == 0)
+            for stage, count in enumerate(shape.stages, 1)
+            for n in range(count)
+        ]
+        pool = weights / "attnpool"
+        self.heads, self.positions = shape.heads, pool["positional_embedding"]
+        self.query, self.key, self.value, self.output = (
+            pool.part(f"{letter}_proj", Linear.read) for letter in "qkvc"
+        )
+
+    def __call__(self, pixels: Tensor) -> Tensor:
+        """The features of normalised (images, height, width, 3) pixels."""
+        x = pixels.permute(0, 3, 1, 2)
+        for convolution in self.stem:
+            x = convolution(x).relu()
+        x = F.avg_pool2d(x, 2)
+        for block in self.blocks:
+            x = block(x)
+        x = x.flatten(2).mT
+        x = torch.cat([x.mean(1, keepdim=True), x], 1) + self.positions
+        pooled = attend(
+            self.query(x[:, :1].contiguous()), self.key(x), self.value(x), self.heads, None
+        )
+        return self.output(pooled[:, 0]).float()
+
+
+class _Bottleneck:
+    def __init__(self, weights: Weights, *, halves: bool) -> None:
+        self.halves = halves
+        self.narrow, self.middle, self.widen = (
+            _Convolution(weights, f"conv{n}", f"bn{n}") for n in (1, 2, 3)
+        )
+        is_first = f"{weights.prefix}downsample.0.weight" in weights.tensors
+        self.shortcut = _Convolution(weights / "downsample", "0", "1") if is_first else None
+
+    def __call__(self, x: Tensor) -> Tensor:
+        branch = self.middle(self.narrow(x).relu()).relu()
+        if self.halves:
+            x, branch = F.avg_pool2d(x, 2), F.avg_pool2d(branch, 2)
+        return (self.widen(branch) + (self.shortcut(x) if self.shortcut else x)).relu()
+
+
+class _Convolution:
+    """With its batch norm folded in, which is done in fp32 whatever the precision."""
+
+    def __init__(self, weights: Weights, name: str, norm: str, stride: int = 1) -> None:
+        gain, shift, mean, variance = (
+            weights.stored(f"{norm}.{part}").float()
+            for part in ("weight", "bias", "running_mean", "running_var")
+        )
+        gain = gain * (variance + _BATCH_NORM_EPS).rsqrt()
+        kernel = weights.stored(f"{name}.weight") * gain[:, None, None, None]
+        self.kernel = kernel.to(weights.device, weights.dtype)
+        self.bias, self.stride = (shift - mean * gain).to(self.kernel), stride
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return F.conv2d(x, self.kernel, self.bias, self.stride, self.kernel.shape[-1] // 2)
 
 
 def _projections(attention: Weights, width: int) -> tuple[Linear, Linear]:
