@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -28,6 +28,9 @@ from shotfit.training.states import LowerStates
 from shotfit.training.task import Task
 
 _MOMENTUM = 0.9  # of SGD, in every paper that uses it
+_IMAGES_AT_ONCE = 8
+
+Loaded = tuple[Draw, Callable[[], Tensor]]  # with its pixels
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -218,7 +221,7 @@ def _batches(
     """The batches from step `first` on."""
     images, backbone = task.train, task.backbone
     views = Views(method.views, method.min_area)
-    size = min(method.batch_size, len(images))
+    size, per_epoch = min(method.batch_size, len(images)), method.steps_per_epoch(task)
     needs_pixels = fixed is None and (method.traits.image_tower or not method.views)
     # The order has its own generator, so that a method's use of chance cannot change it.
     draws = _draws(task, method, np.random.default_rng(torch.initial_seed()))
@@ -227,7 +230,7 @@ def _batches(
     store = TrainingPixels(images.sources, backbone, views, room_on(backbone.device))
     lower = LowerStates(images, views, model.frozen_blocks)
 
-    def load(draw: Draw) -> tuple[Draw, Callable[[], Tensor]]:
+    def load(draw: Draw) -> Loaded:
         """Pixels are decoded ahead where a step will want them, and otherwise only on demand."""
         is_wanted = needs_pixels and draw not in lower
         return draw, cache(store.prepare(*draw) if is_wanted else lambda: store.prepare(*draw)())
@@ -239,7 +242,11 @@ def _batches(
         return backbone.encode_images(start(), taps=model.taps)
 
     loaded = prefetched(load, draws, 2 * size) if needs_pixels else map(load, draws)
-    for batch in batches(loaded, size):
+    is_fresh_and_frozen = needs_pixels and not method.traits.image_tower
+    # Too few images for the lanes are encoded together with those of the next steps.
+    together = _IMAGES_AT_ONCE // size if is_fresh_and_frozen and backbone.uses_lanes else 0
+    encode = partial(backbone.encode_images, taps=model.taps)
+    for batch, ahead in _with_features(batches(loaded, size), encode, together, per_epoch):
         drawn, each = zip(*batch, strict=True)
         pixels = partial(joined, each)
         states = cache(partial(lower.of, drawn, each)) if model.frozen_blocks else None
@@ -250,7 +257,26 @@ def _batches(
         yield Batch(
             images.targets[chosen],
             pixels,
-            cache(partial(frozen, chosen, numbers, states or pixels)),
+            ahead or cache(partial(frozen, chosen, numbers, states or pixels)),
             None if fixed is None else fixed[chosen],
             states,
         )
+
+
+def _with_features(
+    steps: Iterator[list[Loaded]], encode: Callable[[Tensor], Tensor], together: int, per_epoch: int
+) -> Iterator[tuple[list[Loaded], Callable[[], Tensor] | None]]:
+    """Each batch with its frozen features, if several are to be encoded together.
+
+    No group spans two epochs, so a fit that is resumed has the same groups.
+    """
+    if together < 2:
+        yield from ((batch, None) for batch in steps)
+        return
+    numbered = ((divmod(step, per_epoch), batch) for step, batch in enumerate(steps))
+    for _, group in groupby(numbered, lambda each: (each[0][0], each[0][1] // together)):
+        some = [batch for _, batch in group]
+        with torch.no_grad():
+            features = encode(joined([pixels for batch in some for _, pixels in batch]))
+        for batch, own in zip(some, features.chunk(len(some)), strict=True):
+            yield batch, own.clone
