@@ -23,8 +23,9 @@ from shotfit.datasets.dataset import Dataset
 from shotfit.datasets.examples import is_stream
 from shotfit.datasets.inputs import Inputs, Labelled, Labels, as_dataset, each_image
 from shotfit.features.cache import FeatureCache
-from shotfit.features.encoder import Encoded, not_finite
+from shotfit.features.encoder import Encoded, Encoder, not_finite
 from shotfit.images.decoding import ImageSource
+from shotfit.images.views import Views
 from shotfit.predictions.evaluation import Answer, Evaluation, evaluation
 from shotfit.predictions.rows import Row
 from shotfit.saving import models
@@ -35,6 +36,8 @@ from shotfit.scoring.scores import check_line, judged
 STATE_FILE = SealedFormat("shotfit_state", "adaptation state", version=1)
 
 _PLAIN_WINDOW = 64  # images of a list that are scored together when nothing adapts to them
+
+Encode = Callable[[Encoder, Iterable[ImageSource], Views], Iterator[Encoded | UnreadableImageError]]
 
 
 class _Window(NamedTuple):
@@ -67,8 +70,9 @@ class Stream:
         cache: bool = True,
         progress: bool = False,
         on_features: Callable[[Tensor], None] | None = None,
+        encode: Encode = Encoder.stream,
     ) -> None:
-        self._on_features = on_features
+        self._on_features, self._encode = on_features, encode
         self._predictor, self._adaptation, self._progress = predictor, adaptation, progress
         kind: type[Adapter[Any]] = adaptation.adapter_class() if adaptation else Unadapted
         self._adapter = kind(adaptation, predictor)
@@ -175,7 +179,7 @@ class Stream:
         if targets is None and self._adaptation and self._adaptation.needs_labels:
             raise ShotfitError("The oracle needs the true labels, so only evaluate can run it.")
         total = len(sources) if isinstance(sources, Sized) else None
-        results = self._encoder.stream(sources, self._adapter.views)
+        results = self._encode(self._encoder, sources, self._adapter.views)
         if self._adaptation and self._progress and total:
             results = with_forecast(results, total)
         numbered = enumerate(track(results, "Labelling", total, self._progress))

@@ -1,17 +1,23 @@
 """What a benchmark keeps in its folder. docs/benchmarks.md describes the format."""
 
 import json
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from shotfit.common.errors import ShotfitError, warn
 from shotfit.common.files import cannot_write, check_writable, write_atomically
 from shotfit.tabular.tables import find_table
 from shotfit.tabular.writing import Csv
 
-FORMAT = 1
+FORMAT = 2  # format 1 has no `data_digest`, and its ids know images by path, size and time
+
+
+class Ids(NamedTuple):
+    run: str
+    model: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +63,7 @@ class Record:
     started: str = ""
     run: str = ""
     model: str = ""
+    data_digest: str = ""
 
 
 @dataclass(frozen=True)
@@ -82,6 +89,17 @@ class Folder:
         content = json.dumps({"format_version": FORMAT, **asdict(record)}, indent=1)
         make_folder((path := self.file(record.run, "run.json")).parent)
         write_atomically(path, content.encode())
+
+    def rename(self, old: Ids, new: Ids) -> None:
+        """Give a model and a run their new ids, each in one step, if they have the old ones."""
+        runs = self.path / "runs"
+        pairs = (self.model(old.model), self.model(new.model)), (runs / old.run, runs / new.run)
+        for source, target in pairs:
+            if source.exists() and not target.exists():
+                try:
+                    source.rename(target)
+                except OSError as error:
+                    raise cannot_write(target, error) from error
 
     def records(self) -> dict[str, Record]:
         """By id, oldest first."""
@@ -133,6 +151,13 @@ def short_names(places: Iterable[str]) -> dict[str, str]:
     return names
 
 
+def placeless(paths: Sequence[str]) -> list[str]:
+    """The paths without the folder that they share, spelled alike on every system."""
+    plain = [path.replace("\\", "/") for path in paths]
+    start = os.path.commonprefix(plain).rfind("/") + 1  # noqa: RUF071
+    return [path[start:] for path in plain]
+
+
 def _cell(value: object) -> object:
     if isinstance(value, dict | list):
         return json.dumps(value, ensure_ascii=False) if value else ""
@@ -144,7 +169,7 @@ def _read(path: Path) -> Record | None:
         saved = json.loads(path.read_bytes())
         if saved.pop("format_version") > FORMAT:
             raise ShotfitError(f"{path} is from a newer shotfit. Upgrade shotfit.")
-        return Record(**saved)
+        return Record(**saved | {"run": path.parent.name})
     except (OSError, ValueError, AttributeError, KeyError, TypeError):
         warn(f"{path} is damaged, so that run counts as not done.")
         return None

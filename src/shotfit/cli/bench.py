@@ -120,6 +120,7 @@ def run(
         return
 
     folder.prepare()
+    queue.recognise(runs, folder)
     if done := len(runs) - len(left):
         complain(f"{done} of the {len(runs)} runs are done already.")
     for number, record in enumerate(queue.run_all(left, folder, cache=not no_cache, ray=ray), 1):

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,13 @@ from typing import Any
 from shotfit.adapt.contract import Adaptation
 from shotfit.adapt.registry import ADAPTATIONS
 from shotfit.backbones import Backbone, load_backbone
-from shotfit.bench.planning.identities import code_digest, data_digest, digest
+from shotfit.bench.planning.identities import (
+    code_digest,
+    content_digest,
+    data_digest,
+    digest,
+    format_1_digest,
+)
 from shotfit.bench.planning.presets import (
     built_in,
     published_options,
@@ -22,6 +28,7 @@ from shotfit.bench.planning.presets import (
 from shotfit.bench.planning.protocols import Protocol, Shots
 from shotfit.bench.planning.sources import Reader, Source
 from shotfit.bench.planning.variants import Settings, Variant
+from shotfit.bench.records import Ids
 from shotfit.common.defaults import BACKBONE
 from shotfit.common.errors import ShotfitError, warn
 from shotfit.common.options import Options
@@ -34,6 +41,8 @@ from shotfit.saving import models
 from shotfit.training.task import Recipe
 
 _MOST_VALIDATION_SHOTS = 4
+
+Digest = Callable[[Dataset], str]
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,7 @@ def _opened(engine: Engine) -> Backbone:
 class Run:
     id: str
     model_id: str  # runs that share it share one trained model
+    former: Ids  # those that format 1 gave it
     model: Request | Path
     engine: Engine
     parts: dict[str, Dataset]
@@ -109,7 +119,9 @@ class Planner:
             protocol.check(source.place, source.scored, source.classes)
         self._samples: dict[tuple[str, Shots, int], tuple[Dataset, Dataset]] = {}
         self._inherited: dict[type[Options], dict[str, None]] = {}
-        self._digest: Callable[[Dataset], str] = cache(data_digest)
+        self._digest: Digest = cache(partial(data_digest, content_of=cache(content_digest)))
+        self._former_digest: Digest = cache(format_1_digest)
+        self._source_digests = self._told_apart(self.sources)
         self._summary: Callable[[Path], dict[str, Any]] = cache(models.summary)
         _opened.cache_clear()  # a local folder may hold other weights by now
 
@@ -129,6 +141,18 @@ class Planner:
                     "published settings, whatever its defaults() gives. Use --set for others."
                 )
         return list(runs.values())
+
+    def _told_apart(self, sources: Sequence[Source]) -> dict[str, str]:
+        """What stands for each place in an id. Copies that are both given stay two datasets."""
+        digests: dict[str, str] = {}
+        for source in sources:
+            # A run's model has the contents of its own shots, so the rest need not be read.
+            listing = data_digest(source.train, lambda _: "")
+            own = digest(source.entry and source.place, listing, self._digest(source.scored))
+            while own in digests.values():
+                own = digest(own)
+            digests[source.place] = own
+        return digests
 
     def _each_run(self) -> Iterator[Run]:
         grid = self.grid
@@ -153,18 +177,21 @@ class Planner:
             saved = self._summary(model)
             engine = Engine(grid.backbone or saved["backbone"]["id"], grid.device, grid.precision)
             name, model_id = saved["method"], saved["sha256"][:16]
+            former_model_id = model_id
             request: Request | Path = model.resolve()
         else:
             is_paper = grid.recipe == "paper"
             engine = Engine(grid.backbone or BACKBONE, grid.device, grid.precision, is_paper)
             request = self._request(variant, source, shots, seed)
-            name, model_id = METHODS.reference(model), self._model_id(request, engine.open())
+            name = METHODS.reference(model)
+            model_id = self._model_id(request, engine.open(), self._digest)
+            former_model_id = self._model_id(request, engine.open(), self._former_digest)
         adaptation, adaptation_name = None, ""
         if variant.adaptation:
             adaptation = self._options(variant.adaptation, variant.adaptation_settings, target)
             adaptation_name = ADAPTATIONS.reference(variant.adaptation)
         is_saved = isinstance(request, Path)
-        facts = {
+        facts: dict[str, Any] = {
             "protocol": grid.protocol.name,
             "data": target.place,
             "source": source.place if grid.protocol.transfers else "",
@@ -183,12 +210,14 @@ class Planner:
             "official": source.is_official and target.is_official,
         }
         by_epoch = grid.by_epoch and seed == grid.seeds[0] and not (is_saved or adaptation)
-        tests = [self._digest(part) for part in parts.values()]
+        former_tests = [self._former_digest(part) for part in parts.values()]
+        contents = {key: self._source_digests.get(facts[key]) for key in ("data", "source")}
         how = adaptation and code_digest(adaptation), grid.precision, by_epoch
         options = asdict(adaptation) if adaptation else None
         return Run(
-            id=digest(facts, model_id, tests, how),
+            id=digest(facts | contents, model_id, how),
             model_id=model_id,
+            former=Ids(digest(facts, former_model_id, former_tests, how), former_model_id),
             model=request,
             engine=engine,
             parts=parts,
@@ -196,7 +225,12 @@ class Planner:
             seed=seed,
             by_epoch=by_epoch,
             projects=(shots, seed) == (grid.shots[-1], grid.seeds[0]) and not adaptation,
-            facts=facts | {"swept": variant.swept, "adaptation_options": options},
+            facts=facts
+            | {
+                "swept": variant.swept,
+                "adaptation_options": options,
+                "data_digest": contents["data"],
+            },
             is_transfer=target is not source,
             target_template=self._target_template(model, target),
         )
@@ -246,10 +280,10 @@ class Planner:
             self._samples[key] = train, val
         return self._samples[key]
 
-    def _model_id(self, request: Request, backbone: Backbone) -> str:
+    def _model_id(self, request: Request, backbone: Backbone, of_data: Digest) -> str:
         return digest(
             code_digest(request.method),
-            [self._digest(data) for data in (request.data, request.val) if data],
+            [of_data(data) for data in (request.data, request.val) if data],
             (request.classes, request.templates, request.recipe, request.seed),
             (backbone.fingerprint, backbone.preprocessing, self.grid.precision),
         )

@@ -4,12 +4,13 @@ import hashlib
 import inspect
 import sys
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
 from shotfit.adapt.contract import Adaptation
+from shotfit.bench.records import placeless
 from shotfit.common.options import identifying
 from shotfit.datasets.dataset import Dataset
 from shotfit.images.decoding import name_of
@@ -22,8 +23,20 @@ def digest(*facts: object) -> str:
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
 
-def data_digest(data: Dataset) -> str:
-    """Sizes and times stand in for contents, which would take hours to read."""
+def data_digest(data: Dataset, content_of: Callable[[str], str]) -> str:
+    """Of the images' contents, names and labels, and so the same for a copy in any place."""
+    paths = [name_of(image) for image in data.images]
+    return digest(placeless(paths), list(map(content_of, paths)), data.targets, data.classes)
+
+
+def content_digest(path: str) -> str:
+    with suppress(OSError, ValueError), Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+    return ""  # the run names it as unreadable
+
+
+def format_1_digest(data: Dataset) -> str:
+    """What stood for the data in the ids of format 1, by which its finished runs are found."""
     return digest([_stamp(name_of(image)) for image in data.images], data.targets, data.classes)
 
 
@@ -50,7 +63,7 @@ def _outside_sources(kind: type) -> Iterator[Path]:
 
 
 def _stamp(path: str) -> tuple[object, ...]:
-    with suppress(OSError, ValueError):  # the run names it as unreadable
+    with suppress(OSError, ValueError):
         facts = Path(path).stat()
         return path, facts.st_size, facts.st_mtime_ns
     return (path,)

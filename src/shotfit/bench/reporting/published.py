@@ -20,10 +20,11 @@ from shotfit.methods.registry import METHODS
 from shotfit.training.loop import Trained
 from shotfit.training.task import Task
 
-_BACKBONE = "clip-vit-base-patch16"  # the hub's name, which a local copy keeps
+# OpenAI's ViT-B/16 in each format, by the hub's names, which a local copy keeps.
+_BACKBONES = "clip-vit-base-patch16", "vit_base_patch16_clip_224.openai"
 # All that a paper recipe reads of its backbone, so that a table needs no weights.
 _CLIP: Any = SimpleNamespace(
-    name=_BACKBONE,
+    name=_BACKBONES[0],
     text_shape=SimpleNamespace(depth=12, width=512),
     image_shape=SimpleNamespace(depth=12, width=768),
     prompt_scale=0.02,
@@ -77,7 +78,7 @@ def published(runs: Sequence[Record], places: Sequence[str], score: str) -> Figu
 def _is_comparable(run: Record) -> bool:
     takes_any_shots = run.protocol == "few-shot" or run.method == "zeroshot"
     return (
-        Path(run.backbone).name == _BACKBONE
+        Path(run.backbone).name in _BACKBONES
         and (run.recipe, run.split, run.official) == ("paper", "test", True)
         and (takes_any_shots or run.shots in (_PAPER_SHOTS, None))
         and (run.source in ("", "imagenet") or run.method == "zeroshot")

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shotfit.bench.records import Folder, Record
+from shotfit.bench.records import Folder, Record, placeless
 from shotfit.bench.reporting.summary import Study, variant_name
 from shotfit.common.errors import ShotfitError, warn
 
@@ -102,11 +102,13 @@ class Results:
         columns = "path", "truth", "label", "confidence", "status", "part"
         parts: dict[str, dict[int, tuple[str, bool, float]]] = defaultdict(dict)
         try:
-            for row in self.folder.read(run.run, "predictions.csv", *columns):
+            rows = self.folder.read(run.run, "predictions.csv", *columns)
+            # Two runs may have read two copies of the data.
+            for row, image in zip(rows, placeless([row["path"] for row in rows]), strict=True):
                 if row["status"] != "error":
                     truth = sys.intern(row["truth"])
                     answer = truth, row["label"] == truth, float(row["confidence"])
-                    parts[row["part"] or "accuracy"][hash((row["path"], truth))] = answer
+                    parts[row["part"] or "accuracy"][hash((image, truth))] = answer
         except (ShotfitError, ValueError):
             path = self.folder.file(run.run, "predictions.csv")
             warn(f"{path} is damaged, so the tables that need single answers leave that run out.")

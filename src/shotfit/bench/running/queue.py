@@ -2,27 +2,43 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
 from functools import partial
+from itertools import groupby
 
 from shotfit.bench.planning.grid import Run
-from shotfit.bench.records import Folder, Record
+from shotfit.bench.records import Folder, Ids, Record
 from shotfit.bench.running.runner import execute
+from shotfit.bench.running.views import SharedViews
 from shotfit.common.errors import ShotfitError
 
 
 def waiting(runs: Sequence[Run], folder: Folder) -> list[Run]:
     """Those not done yet. A failed run is tried again."""
-    done = {run: record for run, record in folder.records().items() if record.status == "ok"}
-    return [run for run in runs if run.id not in done or _curve_falls_short(done[run.id], folder)]
+    done = {run for run, record in folder.records().items() if record.status == "ok"}
+    return [run for run in runs if done.isdisjoint([run.id, run.former.run])]
 
 
-def _curve_falls_short(record: Record, folder: Folder) -> bool:
-    """The first release ended a curve before the closing stage of a fit."""
-    return any(
-        abs(float(row[half]) - getattr(record, half)) > 1e-6
-        for row in folder.read(record.run, "epochs.csv", "base", "novel")[-1:]
-        for half in row
-    )
+def recognise(runs: Sequence[Run], folder: Folder) -> None:
+    """Bring the folder up to date with these runs: their data's new place, and format 1's ids."""
+    for run in runs:
+        folder.rename(run.former, Ids(run.id, run.model_id))
+    models = {run.former.model: run.model_id for run in runs}
+    digests = {run.id: run.facts["data_digest"] for run in runs}
+    places = {run.facts["data_digest"]: run.facts["data"] for run in runs}
+    records = folder.records().values()
+    moved = {each.data: places[each.data_digest] for each in records if each.data_digest in places}
+    for record in records:
+        current = replace(
+            record,
+            data=places.get(record.data_digest, record.data),
+            data_digest=digests.get(record.run, record.data_digest),
+            source=moved.get(record.source, record.source),
+            model=models.get(record.model, record.model),
+        )
+        if current != record:
+            folder.keep(current)
 
 
 def run_all(
@@ -37,7 +53,12 @@ def run_all(
 
 
 def _here(runs: Iterable[Run], folder: Folder, cache: bool, progress: bool) -> Iterator[Record]:
-    return (execute(run, folder, cache, progress) for run in runs)
+    for _, same_data in groupby(runs, lambda run: run.facts["data"]):
+        group = list(same_data)
+        is_worth_sharing = cache and sum(bool(run.adaptation) for run in group) > 1
+        with closing(SharedViews(folder.path)) as shared:
+            for run in group:
+                yield execute(run, folder, cache, progress, shared if is_worth_sharing else None)
 
 
 def _on_ray(runs: Sequence[Run], folder: Folder, cache: bool, address: str) -> Iterator[Record]:

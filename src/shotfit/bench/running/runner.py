@@ -15,6 +15,7 @@ from shotfit.bench.planning.grid import Run
 from shotfit.bench.records import Folder, Record, write_table
 from shotfit.bench.reporting.summary import harmonic_mean
 from shotfit.bench.running.meter import metered
+from shotfit.bench.running.views import SharedViews
 from shotfit.common.defaults import MIN_CONFIDENCE
 from shotfit.common.errors import ShotfitError, listed, warn
 from shotfit.datasets.classes import match_labels
@@ -28,12 +29,14 @@ from shotfit.predictions.evaluation import Answer, evaluation
 from shotfit.predictions.rows import FIXED_COLUMNS
 from shotfit.saving import models
 from shotfit.scoring.predictor import Predictor, refuse_new_classes
-from shotfit.stream import Stream
+from shotfit.stream import Encode, Stream
 
 _CHECKPOINTS = 5
 
 
-def execute(run: Run, folder: Folder, cache: bool, progress: bool) -> Record:
+def execute(
+    run: Run, folder: Folder, cache: bool, progress: bool, shared: SharedViews | None
+) -> Record:
     """The run's record, which is also kept. A failure is recorded, not raised."""
     libraries = {name: version(name) for name in ("shotfit", "torch", "transformers")}
     record = Record(
@@ -44,7 +47,7 @@ def execute(run: Run, folder: Folder, cache: bool, progress: bool) -> Record:
         started=datetime.now(UTC).isoformat(),
     )
     try:
-        record = _Runner(run, folder, cache, progress).completed(record)
+        record = _Runner(run, folder, cache, progress, shared).completed(record)
     except Exception as error:  # a researcher's own method can raise anything
         record = replace(record, status="failed", error=cause_of(error))
     folder.keep(record)
@@ -61,9 +64,12 @@ def check_classes(run: Run) -> None:
 
 
 class _Runner:
-    def __init__(self, run: Run, folder: Folder, cache: bool, progress: bool) -> None:
+    def __init__(
+        self, run: Run, folder: Folder, cache: bool, progress: bool, shared: SharedViews | None
+    ) -> None:
         self.run, self.folder, self.cache, self.progress = run, folder, cache, progress
         self.backbone = run.engine.open()
+        self.encode: Encode = partial(shared.stream, run.model_id) if shared else Encoder.stream
         self.states: dict[int, dict[str, Tensor]] = {}
         self.features: dict[str, list[Tensor]] = {name: [] for name in run.parts}
 
@@ -149,6 +155,7 @@ class _Runner:
             cache=self.cache,
             progress=self.progress,
             on_features=partial(self._see, self.features[name]),
+            encode=self.encode,
         )
         return stream.answers(part, MIN_CONFIDENCE, self.run.seed)
 
