@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 import pytest
-import tiny
 import torch
 from reference import Reference
 from support import close, pixels_of
@@ -30,14 +29,15 @@ def layer(name, outputs, inputs):
 def imported(state, folder, tmp_path, name=None, settings=()):
     optimizer = torch.optim.SGD([torch.zeros(1)], lr=0.1)
     scheduler = {"successor": torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 5)}
-    noise = {"token_prefix": draw(7, 1, 32), "token_suffix": draw(7, 60, 32)}
+    backbone = load_backbone(str(folder), device="cpu", precision="fp32")
+    start = backbone.embed([*backbone.tokenizer.start]).half().expand(7, -1, -1)
+    buffers = {"token_prefix": start, "token_suffix": draw(7, 60, 32)}
     saved = {
-        "state_dict": noise | state,
+        "state_dict": buffers | state,
         "optimizer": optimizer.state_dict(),
         "scheduler": scheduler,
     }
     torch.save(saved, path := tmp_path / "model.pth.tar-5")
-    backbone = load_backbone(str(folder), device="cpu", precision="fp32")
     return convert(path, read_checkpoint(path), backbone, as_classes(NAMES), name, settings)
 
 
@@ -193,6 +193,8 @@ def test_only_what_the_file_leaves_open_can_be_set(clip, tmp_path, setting, mess
     ("state", "asked", "message"),
     [
         ({"ctx": draw(4, 512)}, None, r"\(4, 512\).*text width 32"),
+        ({"ctx": draw(4, 32), "token_prefix": draw(7, 1, 32)}, None, "not trained on the backbone"),
+        ({"ctx": draw(4, 48), "token_prefix": draw(7, 1, 48)}, None, "whose text width is 48"),
         ({"ctx": draw(5, 4, 32)}, None, "with 3 classes"),
         ({"ctx": draw(4, 32)}, "maple", "not from maple"),
         ({"weight": draw(4, 32)}, None, "lacks 'ctx'"),
@@ -215,12 +217,18 @@ def test_a_checkpoint_cannot_run_code(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize("file", ["coop-model.pth.tar-100", "cocoop-model.pth.tar-10"])
-def test_real_checkpoints(shared, tmp_path, file):
-    text = tiny.TEXT | {"hidden_size": 512, "num_hidden_layers": 1}
-    backbone = load_backbone(str(tiny.write_clip(tmp_path, text=text, width=512)), device="cpu")
-    theirs = read_checkpoint(path := shared / "checkpoints" / file)
-    predictor = convert(path, theirs, backbone, as_classes(NAMES), None)
+B16, B32 = (f"timm/vit_base_patch{patch}_clip_224.openai" for patch in (16, 32))
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    ("file", "own", "other"),
+    [("coop-model.pth.tar-100", B32, B16), ("cocoop-model.pth.tar-10", B16, B32)],
+)
+def test_a_real_checkpoint_takes_only_its_own_backbone(shared, file, own, other):
+    theirs, classes = read_checkpoint(path := shared / "checkpoints" / file), as_classes(NAMES)
+    with pytest.raises(ShotfitError, match=f"not trained on the backbone '{other}'.* give .*{own}"):
+        convert(path, theirs, load_backbone(other, device="cpu"), classes, None)
+    predictor = convert(path, theirs, load_backbone(own, device="cpu"), classes, None)
     assert predictor.method.name == file.partition("-")[0]
     assert torch.equal(predictor.model.vectors, theirs["ctx"].float())
-    assert predictor.logits(backbone.encode_images(pixels_of(backbone))).isfinite().all()

@@ -6,9 +6,9 @@ it holds the embeddings of all that followed the context.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
+from tokenizers.decoders import ByteLevel
 from torch import Tensor
 
 from shotfit.backbones import Backbone
@@ -18,7 +18,7 @@ from shotfit.training.contract import unit
 
 _LONGEST_FROM_WORDS = 4  # the authors start a longer context at random, with no words after it
 # PromptSRC averages the buffer with its prompts, in fp16, so a row only nearly equals its token's.
-_SAME_TOKEN = 0.999
+SAME_TOKEN = 0.999
 
 
 def initial_words(
@@ -33,7 +33,7 @@ def initial_words(
             f"The file does not show its initial words, so they are taken to be '{PAPER_WORDS}'. "
             f"If CTX_INIT was another or empty, give it with {setting('init', '...')}."
         )
-    shared = int(((rows * rows[0]).sum(-1) > _SAME_TOKEN).all(0).cumprod(0).sum())
+    shared = int(((rows * rows[0]).sum(-1) > SAME_TOKEN).all(0).cumprod(0).sum())
     # Class names can share a first word, which a known name then gives away.
     endings = [backbone.tokenize(f"{name}.", mid_sentence=True) for name in names]
     starts = (
@@ -64,8 +64,8 @@ def _distinct_texts(suffix: Tensor | None, backbone: Backbone) -> Tensor:
     if suffix is None or suffix.ndim != 3 or suffix.shape[-1] != backbone.text_shape.width:
         return torch.empty(0)
     rows = unit(suffix.float())
-    ends = rows @ _embedded([backbone.tokenizer.end], backbone)[0] > _SAME_TOKEN
-    differs = ((rows * rows[:1]).sum(-1) <= _SAME_TOKEN).any()
+    ends = rows @ _embedded([backbone.tokenizer.end], backbone)[0] > SAME_TOKEN
+    differs = ((rows * rows[:1]).sum(-1) <= SAME_TOKEN).any()
     return rows if ends.any(1).all() and differs else rows[:0]
 
 
@@ -76,18 +76,12 @@ def _embedded(tokens: list[int], backbone: Backbone) -> Tensor:
 def _begins(rows: Tensor, tokens: list[int], backbone: Backbone) -> bool:
     if len(tokens) > len(rows):
         return False
-    return bool(((rows[: len(tokens)] * _embedded(tokens, backbone)).sum(-1) > _SAME_TOKEN).all())
+    return bool(((rows[: len(tokens)] * _embedded(tokens, backbone)).sum(-1) > SAME_TOKEN).all())
 
 
 def _spelled(rows: Tensor, backbone: Backbone) -> str:
-    """The text of the nearest tokens, or none if transformers does not know the vocabulary."""
-    from transformers import AutoTokenizer
-
-    try:
-        tokenizer: Any = AutoTokenizer.from_pretrained(
-            backbone.name, revision=backbone.revision, trust_remote_code=False
-        )
-    except (OSError, ValueError):
-        return ""
-    vocabulary = _embedded(list(range(len(tokenizer))), backbone)
-    return str(tokenizer.decode((rows @ vocabulary.T).argmax(1).tolist()))
+    """The text of the nearest tokens. CLIP's are spelled in bytes, with a mark after a word."""
+    tokens = backbone.tokenizer.vocabulary()
+    nearest = (rows @ _embedded(list(range(len(tokens))), backbone).T).argmax(1)
+    text: str = ByteLevel().decode([tokens[number] for number in nearest.tolist()])
+    return text.replace("</w>", " ").strip()

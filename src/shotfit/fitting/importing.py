@@ -11,15 +11,17 @@ import torch
 from torch import Tensor
 
 from shotfit.backbones import Backbone
-from shotfit.common.errors import ShotfitError, listed, setting
+from shotfit.backbones.open_clip import OPENAI
+from shotfit.common.errors import ShotfitError, flag, listed, setting
 from shotfit.common.registry import share_out
 from shotfit.datasets.classes import Class
 from shotfit.datasets.templates import DEFAULT
-from shotfit.fitting.frozen_words import initial_words
+from shotfit.fitting.frozen_words import SAME_TOKEN, initial_words
 from shotfit.methods import IVLP, CoCoOp, CoOp, KgCoOp, MaPLe, ProGrad, PromptSRC
 from shotfit.methods.ivlp import Deep
 from shotfit.methods.prompted import Prompted
 from shotfit.scoring.predictor import Predictor
+from shotfit.training.contract import unit
 
 State = dict[str, Tensor]
 
@@ -31,6 +33,9 @@ _IGNORED_CLASSES = (
 # Methods whose files look alike. The first of each is assumed.
 _CONTEXTS = CoOp, KgCoOp, ProGrad
 _LOOKALIKES: tuple[tuple[type[Prompted], ...], ...] = (_CONTEXTS, (IVLP, PromptSRC))
+# The place and size of the largest value in the start token's embedding. It is most of the
+# vector's length, and so names a backbone that has not been downloaded.
+_START_PEAKS = {"ViT-B-16": (223, 0.389), "ViT-B-32": (243, 0.338), "RN50": (196, 0.548)}
 
 
 class _Inert:
@@ -93,6 +98,7 @@ def convert(
     if (name or kind.name) not in candidates:
         raise ShotfitError(f"{path} is not from {name}. It can be from {listed(candidates)}.")
     kind = candidates[name or kind.name]
+    _check_backbone(path, theirs.get("token_prefix"), backbone)
     given, assumed = _given(settings, kind), ""
     if kind in _CONTEXTS:
         position, assumed = _position(path, given)
@@ -110,6 +116,27 @@ def convert(
     predictor.model.check_texts()
     training = {"imported_from": path.name, "assumed": assumed}
     return replace(predictor, training=training).with_classes(classes)
+
+
+def _check_backbone(path: Path, prefix: Tensor | None, backbone: Backbone) -> None:
+    """`token_prefix` holds the start token's embedding, which no two backbones share."""
+    if prefix is None or not prefix.numel():
+        return
+    theirs = prefix.flatten(0, -2)[0].float()
+    ours = backbone.embed(list(backbone.tokenizer.start)).flatten().cpu()
+    if ours.shape == theirs.shape and unit(ours) @ unit(theirs) > SAME_TOKEN:
+        return
+    place, peak = int(theirs.argmax()), float(theirs.max())
+    known = [
+        name for name, at in _START_PEAKS.items() if at[0] == place and abs(at[1] - peak) < 0.01
+    ]
+    remedy = (
+        f"It was trained on OpenAI's {known[0]}: give {flag('backbone', OPENAI[known[0]])}."
+        if known
+        else f"Nor is it from OpenAI's {', '.join(_START_PEAKS)}. Give the CLIP that it was "
+        f"trained on, whose text width is {len(theirs)}, as {flag('backbone')}."
+    )
+    raise ShotfitError(f"{path} was not trained on the backbone '{backbone.name}'. {remedy}")
 
 
 def _given(settings: Sequence[str], kind: type[Prompted]) -> dict[str, str]:
