@@ -1,23 +1,42 @@
 """Each way that a download fails is named, against a hub on loopback."""
 
 import errno
+import hashlib
+import os
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import huggingface_hub
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, file_download
 
 from shotfit import ShotfitError
-from shotfit.backbones import hub, load_backbone
+from shotfit.backbones import load_backbone
+
+COMMIT = "c" * 40
 
 
 class Hub(BaseHTTPRequestHandler):
+    """Gives the server's `answer` if it has one, and else its `files`. One of them may be `cut`."""
+
     def do_HEAD(self):
-        status, code = self.server.answer
+        name = self.path.rpartition("/")[2]
+        usual = (200, "") if name in self.server.files else (404, "EntryNotFound")
+        status, code = self.server.answer or usual
+        content = self.server.files.get(name, b"")
         self.send_response(status)
         self.send_header("X-Error-Code", code)
+        self.send_header("X-Repo-Commit", COMMIT)
+        self.send_header("ETag", hashlib.sha1(content).hexdigest())
+        self.send_header("Content-Length", len(content))
         self.end_headers()
+        return content
+
+    def do_GET(self):
+        if "Range" in self.headers and self.server.cut:
+            return
+        content = self.do_HEAD()
+        self.wfile.write(content[: 20 if self.path.endswith(f"/{self.server.cut}") else None])
 
     def log_message(self, *_):
         pass
@@ -27,6 +46,7 @@ class Hub(BaseHTTPRequestHandler):
 def server(monkeypatch, tmp_path):
     with HTTPServer(("127.0.0.1", 0), Hub) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        server.answer, server.files, server.cut = None, {}, None
         address = f"http://127.0.0.1:{server.server_port}"
         files = address + "/{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setattr(constants, "ENDPOINT", address)
@@ -69,23 +89,57 @@ def test_no_network_and_being_told_to_stay_offline(server, monkeypatch):
         load_backbone("nobody/nothing")
 
 
+@pytest.fixture
+def stocked(server, clip, monkeypatch):
+    server.files = {file.name: file.read_bytes() for file in clip.iterdir()}
+    monkeypatch.setattr(huggingface_hub, "list_repo_files", lambda *_, **__: list(server.files))
+    return server
+
+
+@pytest.mark.parametrize("file", ["preprocessor_config.json", "model.safetensors"])
+def test_a_cut_download_is_never_trusted(stocked, clip, monkeypatch, file):
+    stocked.cut = file
+    with pytest.raises(ShotfitError, match=r"was cut off.*try again"):
+        load_backbone("some/clip")
+    with monkeypatch.context() as offline:
+        offline.setattr(constants, "HF_HUB_OFFLINE", True)
+        with pytest.raises(ShotfitError, match="HF_HUB_OFFLINE forbids"):
+            load_backbone("some/clip")
+    stocked.cut = None
+    assert load_backbone("some/clip").fingerprint == load_backbone(str(clip)).fingerprint
+
+
 @pytest.mark.parametrize(
     ("error", "message"),
     [
         (OSError(errno.ENOSPC, "Kein Platz"), "is full. Free some space"),
         (RuntimeError("IO Error: No space left on device (os error 28)"), "is full"),
         (PermissionError(errno.EACCES, "Permission denied", "blobs"), "cannot be written to"),
-        (None, "cannot be reached"),  # it was cut off, and gave the files that it had
     ],
     ids=repr,
 )
-def test_weights_that_do_not_arrive(monkeypatch, tmp_path, error, message):
-    def download(*_, **__):
-        if error:
-            raise error
-        return str(tmp_path)
+def test_a_disk_that_fails_is_named_and_leaves_no_trap(stocked, clip, monkeypatch, error, message):
+    def fail_in_the_weights(url, file, get=file_download.http_get, **settings):
+        if not url.endswith(".safetensors"):
+            return get(url, file, **settings)
+        file.write(stocked.files["model.safetensors"][:1000])
+        raise error
 
-    monkeypatch.setattr(huggingface_hub, "list_repo_files", lambda *_, **__: ["model.safetensors"])
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
-    with pytest.raises(ShotfitError, match=message):
-        hub.download_rest("nobody/nothing", "main")
+    with monkeypatch.context() as failing:
+        failing.setattr(file_download, "http_get", fail_in_the_weights)
+        with pytest.raises(ShotfitError, match=message):
+            load_backbone("some/clip")
+    assert load_backbone("some/clip").fingerprint == load_backbone(str(clip)).fingerprint
+
+
+def test_weights_fetched_by_their_commit_serve_without_the_hub(stocked):
+    load_backbone("some/clip", revision=COMMIT)
+    stocked.answer = 503, ""
+    assert load_backbone("some/clip").revision == COMMIT
+
+
+def test_a_download_that_was_damaged_later_names_the_folder_to_delete(stocked, tmp_path):
+    load_backbone("some/clip")
+    os.truncate(next(tmp_path.rglob("model.safetensors")), 20)
+    with pytest.raises(ShotfitError, match=r"damaged.*Delete .*models--some--clip"):
+        load_backbone("some/clip")

@@ -11,11 +11,12 @@ import pytest
 import tiny
 import torch
 import transformers
+from support import IMAGES, close, fitted, model_of, spy
 from torch.nn import functional as F
 
 import shotfit
 from shotfit import Classifier, ShotfitError
-from shotfit.backbones import int8, kernels, lanes, load_backbone
+from shotfit.backbones import Backbone, int8, kernels, lanes, load_backbone
 from shotfit.features.cache import FeatureCache
 from shotfit.features.encoder import Encoder
 from shotfit.features.lanes import in_lanes
@@ -154,6 +155,36 @@ def test_rows_from_lanes_are_those_of_one_pass(wide, threads):
     expected = backbone.encode_images(torch.from_numpy(np.stack(images)))
     assert torch.allclose(together, expected, atol=1e-4)
     assert torch.allclose(streamed, expected, atol=1e-4)
+
+
+def test_gradients_from_lanes_are_those_of_one_pass(wide, monkeypatch):
+    backbone = load_backbone(wide, device="cpu", precision="fp32")
+    prompts, weights = torch.randn(2, 3, 256, requires_grad=True), torch.randn(14, 24)
+
+    def features_and_gradients():
+        features = backbone.encode_images(PIXELS, 2 * prompts)
+        losses = (weights * features).sum(), features.square().mean()
+        return features, *(torch.autograd.grad(x, prompts, retain_graph=True)[0] for x in losses)
+
+    spread = spy(monkeypatch, lanes, "side_by_side")
+    ours = features_and_gradients()
+    assert len(spread) == 3
+    backbone.uses_lanes = False
+    torch.testing.assert_close(ours, features_and_gradients(), atol=1e-4, rtol=1e-3)
+
+
+def test_encoding_small_batches_together_changes_no_fit(wide, monkeypatch):
+    def fit():
+        encoded = spy(monkeypatch, Backbone, "encode_images")
+        method = CoOp(epochs=2, batch_size=2)
+        vectors = model_of(fitted(method, wide, recipe="paper")).vectors
+        return vectors, [len(pixels) for _, pixels, *_ in encoded]
+
+    together, sizes = fit()
+    monkeypatch.setattr("shotfit.training.loop._IMAGES_AT_ONCE", 1)
+    apart, plain_sizes = fit()
+    assert sizes.count(2) < len(IMAGES) <= plain_sizes.count(2)
+    close(together, apart)
 
 
 def test_each_lane_has_one_thread_and_others_keep_theirs(threads):

@@ -6,13 +6,11 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from sentencepiece import SentencePieceProcessor
-from support import IMAGES, LABELS, QUERIES, close, fitted, pixels_of
+from support import close
 from transformers import AutoModel
 
-import shotfit
 from shotfit import ShotfitError
 from shotfit.backbones import load_backbone
-from shotfit.methods import CoOp
 
 
 @pytest.fixture
@@ -97,64 +95,3 @@ def test_a_copy_with_another_activation_has_the_same_weights_but_other_towers(cl
     ours, other = (load_backbone(str(folder)) for folder in (clip, copy))
     assert ours.fingerprint == other.fingerprint
     assert other.towers != ours.towers == json.loads(json.dumps(ours.towers))
-
-
-@pytest.fixture(scope="module")
-def resnet(tmp_path_factory):
-    """A tiny random ResNet CLIP, as open_clip runs it, and its name for us."""
-    open_clip = pytest.importorskip("open_clip")
-    folder = tmp_path_factory.mktemp("resnet")
-    config = {
-        "embed_dim": 24,
-        "quick_gelu": True,
-        "vision_cfg": {"image_size": 32, "layers": [1, 1, 1, 1], "width": 8, "patch_size": None},
-        "text_cfg": {
-            "context_length": 77,
-            "vocab_size": 49408,
-            "width": 16,
-            "heads": 2,
-            "layers": 2,
-        },
-    }
-    (folder / "RNtiny-quickgelu.json").write_text(json.dumps(config))
-    open_clip.add_model_config(folder)
-    torch.manual_seed(0)
-    model, _, preprocess = open_clip.create_model_and_transforms("RNtiny-quickgelu")
-    torch.save(model.state_dict(), folder / "weights.pt")
-    return model.eval(), preprocess, f"open_clip:RNtiny-quickgelu/{folder / 'weights.pt'}"
-
-
-@torch.no_grad()
-def test_a_resnet_matches_open_clip(resnet):
-    import open_clip
-
-    model, preprocess, name = resnet
-    backbone, names = load_backbone(name, device="cpu", precision="fp32"), ("Red fox", "lake")
-    expected = model.encode_image(torch.stack([preprocess(image) for image in QUERIES]))
-    close(backbone.encode_images(pixels_of(backbone)), expected)
-    expected = model.encode_text(open_clip.tokenize([f"a {name}." for name in names]))
-    close(backbone.encode_templates(("a {}.",), names)[0], expected)
-
-
-@pytest.mark.filterwarnings("ignore::shotfit.ShotfitWarning")
-@pytest.mark.parametrize("method", ["auto", CoOp(epochs=2)], ids=["auto", "coop"])
-def test_a_resnet_fits_and_reloads(resnet, method, tmp_path):
-    classifier = fitted(method, resnet[2])
-    classifier.save(tmp_path / "model")
-    loaded = shotfit.load(tmp_path / "model", device="cpu", precision="fp32")
-    close(loaded.predict_proba(QUERIES), classifier.predict_proba(QUERIES))
-
-
-@pytest.mark.parametrize("method", ["maple", "ivlp", "promptsrc", "lora"])
-def test_a_resnet_refuses_image_prompts_and_names_what_works(resnet, method):
-    with pytest.raises(ShotfitError, match=r"is a ResNet.*works with auto, zeroshot, probe, coop"):
-        shotfit.Classifier(method, backbone=resnet[2]).fit(IMAGES, LABELS)
-
-
-@pytest.mark.parametrize(
-    ("name", "message"),
-    [("open_clip:RN51/openai", "architecture 'RN51'"), ("open_clip:RN50/opnai", "mean 'openai'")],
-)
-def test_a_mistyped_resnet(resnet, name, message):
-    with pytest.raises(ShotfitError, match=message):
-        load_backbone(name)

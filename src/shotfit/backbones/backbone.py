@@ -14,9 +14,9 @@ from torch import Tensor
 from shotfit.backbones import int8, packing
 from shotfit.backbones.checkpoint import Checkpoint, ResNetShape, Tokenizer, TowerShape
 from shotfit.backbones.copies import TowerName, WeightCopy, block_of, tower_of
-from shotfit.backbones.hardware import Budget, pick_device, pick_dtype
+from shotfit.backbones.hardware import Budget, has_amx, pick_device, pick_dtype
 from shotfit.backbones.kernels import OneDnn, best_kernel
-from shotfit.backbones.lanes import differentiable_side_by_side, side_by_side
+from shotfit.backbones.lanes import differentiable_side_by_side, lane_count, side_by_side
 from shotfit.backbones.layers import Weights
 from shotfit.backbones.loading import load_checkpoint
 from shotfit.backbones.packing import PackedTexts, Tokens
@@ -29,6 +29,7 @@ from shotfit.images.views import Preprocessing
 # Below this width a tower's time goes to Python, and neither lanes nor int8 shorten it.
 _LEAST_WIDTH = 256
 _LANE_TOKENS = 200  # enough rows for a product to run at its full rate
+_AMX_LANE_TOKENS = 810  # with fewer, its products wait for their weights to come from memory
 
 
 def load_backbone(
@@ -402,7 +403,11 @@ class Backbone:
 
 
 def _lane_parts(rows: Tensor, image: VisionTransformer) -> Sequence[Tensor]:
-    parts: Sequence[Tensor] = rows.split(max(1, _LANE_TOKENS // len(image.positions)))
+    tokens = len(image.positions)
+    size = max(1, _LANE_TOKENS // tokens)
+    if image.positions.dtype == torch.bfloat16 and has_amx():
+        size = max(size, min(_AMX_LANE_TOKENS // tokens, len(rows) // lane_count()))
+    parts: Sequence[Tensor] = rows.split(size)
     return parts
 
 

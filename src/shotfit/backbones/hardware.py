@@ -86,3 +86,8 @@ def has_bf16(device: torch.device) -> bool:
     is_allowed = getattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: False)
     has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
     return device.type == "cpu" and has_avx512 and is_supported() and is_allowed()
+
+
+def has_amx() -> bool:
+    """Whether the processor has Intel's matrix units."""
+    return bool(torch.cpu.get_capabilities().get("amx_bf16"))
