@@ -112,8 +112,8 @@ def archive(folder):
     return Path(folder)
 
 
-def bench_ids(folder, clip):
-    """The ids of a small benchmark's runs, as if its files were always in one place."""
+def bench(folder, clip):
+    """Runs a small benchmark as if its files were always in one place, and gives its records."""
 
     def placeless(facts):
         return ascii(facts).replace(str(folder), "FOLDER").replace(str(clip), "CLIP")
@@ -122,4 +122,4 @@ def bench_ids(folder, clip):
     places = ["--data", archive(folder / "data"), "--backbone", clip, "--out", folder / "out"]
     with patch.object(identities, "ascii", placeless, create=True), suppress(SystemExit):
         main(["bench", "few-shot", *grid.split(), "--seeds=1", *map(str, places)])
-    return sorted(Folder(folder / "out").records())
+    return Folder(folder / "out").records()

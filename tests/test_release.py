@@ -12,6 +12,8 @@ from support import QUERIES, close, spy
 
 import shotfit
 from shotfit.backbones import Backbone
+from shotfit.bench.records import Ids
+from shotfit.bench.running import queue
 from shotfit.methods import MaPLe
 from shotfit.predictions.rows import read_rows
 
@@ -70,8 +72,20 @@ def test_a_half_written_file_is_finished_from_the_cache(run, clip, name, monkeyp
     assert not encoded
 
 
-def test_a_finished_benchmark_has_the_ids_that_it_had(clip, tmp_path):
-    assert released.bench_ids(tmp_path, clip) == RELEASES[0]["runs"]
+def test_a_finished_benchmark_is_found_by_the_ids_that_it_had(clip, tmp_path, monkeypatch):
+    planned = spy(monkeypatch, queue, "recognise")
+    records = released.bench(tmp_path, clip)
+    ((runs, folder),) = planned
+    assert sorted(run.former.run for run in runs) == RELEASES[0]["runs"]
+    for run in runs:  # back to format 1
+        folder.rename(Ids(run.id, run.model_id), run.former)
+        stored = asdict(records[run.id]) | run.former._asdict() | {"format_version": 1}
+        del stored["data_digest"]
+        folder.file(run.former.run, "run.json").write_text(json.dumps(stored))
+    done = spy(monkeypatch, queue, "execute")
+    assert released.bench(tmp_path, clip) == records
+    assert not done
+    assert all(folder.model(record.model).exists() for record in records.values())
 
 
 def test_only_a_method_whose_results_have_changed_runs_again():

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from shotfit.bench.analyses import calibration, class_gains, dataset_gains, paired, shots
+from shotfit.bench.analyses import comparisons, curves, scores
 from shotfit.bench.records import Folder, Record, write_table
 from shotfit.bench.reporting import drawing
 from shotfit.bench.reporting.leads import lead, weighted_lead
@@ -61,7 +61,7 @@ def drawn(panel):
 def test_a_lead_pairs_the_images_that_both_could_read(runs):
     runs.add("a", "1" * 60 + "1" * 30 + "0" * 10 + "1!")
     runs.add("b", "1" * 60 + "0" * 30 + "1" * 10 + "!0")
-    (table,) = paired.analyse(runs.results())
+    (table,) = comparisons.paired(runs.results())
     # 30 wins and 10 losses in 100: the variance is (0.4 - 0.2^2 + 2/100) / 100, so 1.96 * 0.0616.
     assert table.rows == [["a over b", "+20.0 (+7.9 to +32.1)‡"]]
     assert table.bold == {(0, 1)}
@@ -73,7 +73,7 @@ def test_seeds_that_disagree_widen_the_interval_by_students_t(runs):
         runs.add("a", "1" * right + "0" * (100 - right), seed=seed)
         runs.add("b", "1" * 60 + "0" * 40, seed=seed)
     runs.add("a", "1" * 100, seed=9)  # with no partner
-    (table,) = paired.analyse(runs.results("a"))
+    (table,) = comparisons.paired(runs.results("a"))
     # Seeds: 4.303^2 * 0.01 / 3. Images: 1.96^2 * (0.1 * 4/9 + 0.1 * 1/9 - 0.01 + 0.02) / 100.
     assert (table.rows, table.bold) == ([["a over b", "+10.0 (-15.3 to +35.3)"]], set())
 
@@ -125,14 +125,14 @@ def test_a_run_without_its_answers_has_no_lead(runs):
         edited.read_bytes().replace(b"0.9", b"high")
     )
     with pytest.warns(ShotfitWarning, match="predictions.csv is damaged"):
-        (table,) = paired.analyse(runs.results())
+        (table,) = comparisons.paired(runs.results())
     assert [row[1] for row in table.rows] == ["-"] * 3
 
 
 def test_gains_by_class(runs):
     runs.add("a", "1110" + "1100", classes="wxyz")
     runs.add("b", "0111" + "0000", classes="wxyz")
-    table, sheet = class_gains.analyse(runs.results())
+    table, sheet = comparisons.class_gains(runs.results())
     assert table.rows == [["a over b", "50", "25", "25", "w (+100.0), x (+50.0)", "z (-50.0)"]]
     assert [row["accuracy"] for row in sheet.rows] == [1, 1, 0.5, 0, 0, 0.5, 0.5, 0.5]
 
@@ -141,7 +141,7 @@ def test_gains_by_dataset_are_sorted_bars_for_each_half(runs):
     for data, base, novel in ("x", "1111", "1000"), ("y", "1110", "1111"):
         runs.add("a", base, novel, data=data)
         runs.add("b", "1100", "1100", data=data)
-    (plot,) = dataset_gains.analyse(runs.results())
+    (plot,) = comparisons.dataset_gains(runs.results())
     bars = {
         title: [
             (label.get_text(), bar.get_width())
@@ -160,7 +160,7 @@ def test_the_mean_panel_leaves_out_a_point_that_lacks_a_dataset(runs):
     runs.add("a", "1000", data="x", shots=1)
     runs.add("a", "1110", data="y", shots=1)
     runs.add("a", "1111", data="x", shots=2)
-    (plot,) = shots.analyse(runs.results())
+    (plot,) = curves.by_shots(runs.results())
     assert list(plot.panels) == ["x", "y", "Mean"]
     np.testing.assert_equal(drawn(plot.panels["Mean"]).lines[0].get_ydata().tolist(), [50, np.nan])
 
@@ -168,14 +168,14 @@ def test_the_mean_panel_leaves_out_a_point_that_lacks_a_dataset(runs):
 def test_the_least_calibration_error_is_best(runs):
     runs.add("a", "1110", confidence=0.95)
     runs.add("b", "1100", confidence=0.45)
-    (table,) = calibration.analyse(runs.results())
+    (table,) = scores.calibration(runs.results())
     assert (table.rows, table.bold) == ([["a", "20.0"], ["b", "5.0"]], {(1, 1)})
 
 
 def test_a_plot_of_awkward_names_is_sound_and_the_same_each_time(runs):
     for count in 1, 2:
         runs.add("_$a$ -- <b>\x1b", "10", data="\udc80&", shots=count)
-    (plot,) = shots.analyse(runs.results())
+    (plot,) = curves.by_shots(runs.results())
     files = dict(drawing.files(plot))
     assert files == dict(drawing.files(plot))
     assert ElementTree.fromstring(files["shots.svg"]).tag.endswith("svg")

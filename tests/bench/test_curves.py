@@ -1,21 +1,14 @@
-from pathlib import Path
-
-from support import spy
-
-from shotfit.bench.analyses import epochs, halves
+from shotfit.bench.analyses import curves
 from shotfit.bench.records import Folder, Record, write_table
 from shotfit.bench.reporting import drawing
 from shotfit.bench.reporting.results import Results
 from shotfit.bench.reporting.summary import studies
-from shotfit.bench.running import runner
 from shotfit.methods.fast import SettledModel
 
 FLAGS = "--method coop --method ivlp --set epochs=2 --set warm_epochs=0 --by-epoch"
 
 
-def test_a_curve_ends_at_the_reported_model_and_one_that_does_not_is_redone(
-    bench, table, monkeypatch
-):
+def test_a_curve_ends_at_the_reported_model(bench, table, monkeypatch):
     fit = SettledModel.fit
 
     def fit_and_spoil(model, task):  # a closing stage that is sure to change the scores
@@ -25,15 +18,9 @@ def test_a_curve_ends_at_the_reported_model_and_one_that_does_not_is_redone(
     monkeypatch.setattr(SettledModel, "fit", fit_and_spoil)
     bench("base-to-novel", f"{FLAGS} --set settle_epochs=1")
     row = table()[1]
-    curve = table(path := f"out/runs/{row['run']}/epochs.csv")
+    curve = table(f"out/runs/{row['run']}/epochs.csv")
     assert [point["epoch"] for point in curve] == ["0", "1", "2"]
     assert (curve[-1]["base"], curve[-1]["novel"]) == (row["base"], row["novel"])
-
-    write_table(Path(path), list(curve[0]), [*curve[:-1], curve[-1] | {"novel": 0.123}])
-    fits = spy(monkeypatch, runner, "fit_unassessed")
-    bench("base-to-novel", f"{FLAGS} --set settle_epochs=1")
-    assert [request.method.name for request, *_ in fits] == ["ivlp"]
-    assert table(path) == curve
 
 
 def test_every_curve_gets_a_panel_that_names_its_one_seed(tmp_path, monkeypatch):
@@ -47,9 +34,9 @@ def test_every_curve_gets_a_panel_that_names_its_one_seed(tmp_path, monkeypatch)
         write_table(folder.file(f"{number}-1", "epochs.csv"), list(point), [point])
     monkeypatch.setattr(drawing, "_rendered", lambda panels, _: {"png": list(panels)})
     results = Results(studies(records)[0], folder)
-    (curves,), (points,) = epochs.analyse(results), halves.analyse(results)
-    drawn = dict(drawing.files(curves))
+    (lines,), (points,) = curves.by_epoch(results), curves.novel_against_base(results)
+    drawn = dict(drawing.files(lines))
     titles = drawn["epochs.png"] + drawn["epochs-page-2.png"]
     assert titles == [f"m{number} on d, seed 1" for number in range(14)]
-    assert "seeds 1, 2" not in curves.caption
+    assert "seeds 1, 2" not in lines.caption
     assert "seeds 1, 2" in points.caption

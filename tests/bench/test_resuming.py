@@ -1,17 +1,21 @@
 """What is kept, what is repeated, and what is refused before any work."""
 
 import json
+import os
+import re
 import shutil
 from pathlib import Path
 
 import pytest
+import released
 from support import spy
 
+from shotfit.backbones import Backbone
 from shotfit.bench.records import Folder
 from shotfit.bench.running import runner
 from shotfit.methods.gda import GDAModel
 
-RELEASED = Path(__file__).parents[1] / "saved" / "format-1" / "bench"
+RELEASED = Path(__file__).parents[1] / "saved"
 GRID = "--method probe --method gda --shots 1,2"
 
 
@@ -47,6 +51,52 @@ def test_a_changed_setting_or_image_is_a_new_run(bench, table, colours):
     assert len(list(Path("out/models").iterdir())) == 3
 
 
+def test_a_copy_of_the_data_is_the_same_data(bench, table, colours, monkeypatch):
+    bench("few-shot", "--method probe --method gda --shots 1")
+    copy = shutil.copytree(colours, "elsewhere", copy_function=shutil.copyfile)  # with new times
+    fits = spy(monkeypatch, runner, "fit_unassessed")
+    printed = bench("few-shot", "--method probe --method tip --shots 1", data=[copy])
+    assert "1 of the 2 runs are done already" in printed.err
+    assert [request.method.name for request, *_ in fits] == ["tip"]
+    assert [row["data"] for row in table()] == ["elsewhere"] * 3
+    leads = re.findall(
+        r"^\| \w+ over \w+ +\|(.*)", Path("out/few-shot-paired.md").read_text(), re.M
+    )
+    assert [" to " in lead for lead in leads] == [True, True]  # answers from both copies pair up
+    bench("few-shot", "--method probe --shots 1", data=[copy, colours])
+    assert [row["data"] for row in table()][3:] == ["colours"]
+
+
+def test_another_image_of_the_same_size_and_time_is_a_new_run(bench, table):
+    data = released.archive("data")
+    bench("test-time", "", data=[data])
+    times = (path := next(data.glob("test/red/*"))).stat()
+    shutil.copyfile(next(data.glob("test/blue/*")), path)
+    os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert path.stat().st_size == times.st_size
+    bench("test-time", "", data=[data])
+    assert len(table()) == 2
+
+
+@pytest.mark.parametrize(("method", "models"), [("zeroshot", 1), ("maple --set epochs=0", 2)])
+def test_adaptations_share_each_images_views(bench, table, monkeypatch, method, models):
+    grid = f"--method {method} --adapt tpt --adapt dynaprompt --adapt zero --seeds 1,2 --limit 5"
+    grid += " --set tpt.views=4 --set dynaprompt.views=4 --set zero.views=3 --shots 2"
+
+    def answers_and_views(*more):
+        with monkeypatch.context() as watching:
+            encoded = spy(watching, Backbone, "encode_images")
+            bench("test-time", grid, *more)
+        rows = [row for run in table() for row in table(f"out/runs/{run['run']}/predictions.csv")]
+        shutil.rmtree("out/runs"), Path("out/results.csv").unlink()
+        answers = [(row["path"], row["label"], row["confidence"]) for row in rows]
+        return answers, sum(len(pixels) for _, pixels, *_ in encoded)
+
+    shared, (apart, every) = answers_and_views(), answers_and_views("--no-cache")
+    assert every == 5 * 2 * (4 + 4 + 3)
+    assert shared == (apart, 5 * models * (4 + 3))
+
+
 def test_a_method_that_cannot_score_novel_classes_is_not_trained(bench):
     assert "cannot score 'plum'" in bench("base-to-novel", "--method probe", code=2).err
     assert not list(Path("out/models").iterdir())
@@ -72,10 +122,11 @@ def test_an_unreadable_image_is_named(bench, table, colours):
     assert (table()[0]["images"], table()[0]["unreadable"]) == ("14", "1")
 
 
-def test_released_results_open_whole(bench, table):
-    shutil.copytree(RELEASED, "out")
+@pytest.mark.parametrize("saved", sorted(RELEASED.glob("*/bench")), ids=lambda path: path.parts[-2])
+def test_released_results_open_whole(bench, table, saved):
+    shutil.copytree(saved, "out")
     bench("few-shot", "--method probe --shots 1")
-    old, now = table(RELEASED / "results.csv"), table()
+    old, now = table(saved / "results.csv"), table()
     assert [{key: row[key] for key in old[0]} for row in now[:-1]] == old
 
 

@@ -31,7 +31,7 @@ RUN = Record(
 
 
 def score_tables(study):
-    return scores.analyse(Results(study, folder=None))
+    return scores.accuracy(Results(study, folder=None))
 
 
 def cells(*records):

@@ -1,4 +1,4 @@
-"""One file for each analysis. Its `analyse` gives a study's tables, plots and sheets.
+"""An analysis is a function from a study's results to tables, plots and sheets.
 
-One that needs the model itself also has a `measure`, whose rows are kept beside the run.
+One that needs the model itself also has a measure, whose rows are kept beside the run.
 """

@@ -1,21 +1,27 @@
-"""The protocol's own tables: accuracy by method, beside any published figure."""
+"""The protocol's own tables: accuracy, beside any published figure, and calibration."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+
+import numpy as np
 
 from shotfit.bench.records import Record
 from shotfit.bench.reporting.published import published
 from shotfit.bench.reporting.results import Results
 from shotfit.bench.reporting.summary import HALVES, Study
 from shotfit.bench.reporting.tables import Table
+from shotfit.predictions.evaluation import calibration_error
 
 _LITERAL = (
     "cvte reads its paper literally here: its attention has one key, which leaves the text adapter "
     "idle. With attention=gated all of it trains."
 )
+_BINS = 20
 
 
-def analyse(results: Results) -> Iterator[Table]:
+def accuracy(results: Results) -> Iterator[Table]:
+    """The protocol's own tables: accuracy by method, beside any published figure."""
     study = results.study
     is_literal = any(
         run.method == "cvte" and run.options.get("attention") == "literal" for run in study.records
@@ -67,3 +73,21 @@ def _cell(study: Study, runs: Sequence[Record], places: list[str], score: str) -
     return (
         f"{average} [{100 * theirs.share:.2f}{where}, {100 * (average.mean - theirs.share):+.1f}]"
     )
+
+
+def calibration(results: Results) -> Iterator[Table]:
+    """The expected calibration error (ECE), with the 20 bins of C-TPT's tables."""
+    study, error = results.study, partial(_error, results)
+    rows = [
+        [name, *(str(study.average(runs, each, error) or "-") for each in study.columns.values())]
+        for name, runs in study.rows().items()
+    ]
+    title = f"Expected calibration error in %, over {_BINS} bins: {study.caption}"
+    yield Table(title, ["Method", *study.columns], rows).with_best(min)
+
+
+def _error(results: Results, run: Record) -> float | None:
+    if not (parts := results.answers(run).values()):
+        return None
+    confidence = np.concatenate([part.confidence for part in parts])
+    return calibration_error(confidence, np.concatenate([part.right for part in parts]), _BINS)

@@ -55,7 +55,7 @@ def report(runs: Sequence[Run], folder: Folder, compared: Sequence[str] = ()) ->
         table
         for results in every
         if any(record.run in ids for record in results.study.records)
-        for table in scores.analyse(results)
+        for table in scores.accuracy(results)
     ]
 
 
