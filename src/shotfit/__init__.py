@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from shotfit.common.defaults import VERSION
 from shotfit.common.errors import ShotfitError, ShotfitWarning
-from shotfit.common.moved import forward_old_modules
+from shotfit.common.pickles import register_former_modules
 
 if TYPE_CHECKING:
     from shotfit.classifier import Classifier, load
@@ -36,7 +36,7 @@ _HOMES = {
     "load": "classifier",
 }
 
-forward_old_modules()
+register_former_modules()
 
 
 def __getattr__(name: str) -> object:

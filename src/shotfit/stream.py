@@ -1,7 +1,7 @@
 """Running a predictor over images, plainly or with an adaptation."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from shotfit.adapt.registry import ADAPTATIONS
 from shotfit.common.defaults import MIN_CONFIDENCE
 from shotfit.common.errors import ShotfitError, UnreadableImageError, flag, warn
 from shotfit.common.files import StrPath
+from shotfit.common.options import added_defaults
 from shotfit.common.ordering import shuffled
 from shotfit.common.progress import track, with_forecast
 from shotfit.common.streams import batches
@@ -163,8 +164,7 @@ class Stream:
                     f"{path} holds the state of {other}. Give a new {flag('state')} file."
                 )
         # A state from before an option was added was made with its default.
-        specs = fields(self._adaptation) if self._adaptation else ()
-        options = {s.name: s.default for s in specs if s.metadata.get("added")} | saved["options"]
+        options = (added_defaults(self._adaptation) if self._adaptation else {}) | saved["options"]
         if changed := [f"{k}={v}" for k, v in options.items() if origin["options"].get(k) != v]:
             raise ShotfitError(
                 f"{path} was made with other options: {', '.join(changed)}. Set the same ones, or "

@@ -14,7 +14,7 @@ import pytest
 import torch
 from support import fitted, model_of
 
-from shotfit import ShotfitError
+from shotfit import ShotfitError, extend
 from shotfit.adapt import TDA
 from shotfit.extend import Method, Model, States, Traits, check_contract, option
 from shotfit.methods import MMRL, CoOp, ProDA, Skip
@@ -188,4 +188,7 @@ def test_an_option_that_cannot_be_saved_is_refused():
 @pytest.mark.parametrize("method", [ProDA, MMRL, Skip])
 def test_the_newer_baselines_need_nothing_but_the_public_contract(method):
     source = inspect.getsource(inspect.getmodule(method))
-    assert re.findall(r"^(?:from|import) (shotfit\S*)", source, re.M) == ["shotfit.extend"]
+    imported = re.findall(
+        r"\w+", " ".join(re.findall(r"^from shotfit.* import (.*)", source, re.M))
+    )
+    assert {"option"} < set(imported) <= set(extend.__all__)

@@ -17,7 +17,8 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from shotfit.extend import Tuner, Tuning, option
+from shotfit.adapt.tuning import Tuner, Tuning
+from shotfit.common.options import option
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -36,7 +36,7 @@ from shotfit.adapt.contract import Scope
 from shotfit.adapt.dynaprompt_code import SlotsAdapter
 from shotfit.adapt.tuning import Tuner, Tuning, log_mean
 from shotfit.common.errors import ShotfitError
-from shotfit.common.options import added_option, option
+from shotfit.common.options import option
 from shotfit.training.metrics import entropy
 
 _ONLY_IN = {"paper": ("buffer", "entropy_test", "probability_test"), "code": ("slots",)}
@@ -53,12 +53,10 @@ class DynaPrompt(Tuning):
     entropy_test: bool = option("select only prompts at least as sure as the initial one", True)
     probability_test: bool = option("select only prompts at least as sensitive to views", True)
     append: bool = option("false tunes the stalest prompt of a full buffer, not a fresh one", True)
-    version: Literal["paper", "code"] = added_option(
+    version: Literal["paper", "code"] = option(
         "follow the paper, or the authors' released code", "paper"
     )
-    slots: int = added_option(
-        "prompts of the code's version, the initial one included", 12, least=2
-    )
+    slots: int = option("prompts of the code's version, the initial one included", 12, least=2)
 
     def __post_init__(self) -> None:
         super().__post_init__()

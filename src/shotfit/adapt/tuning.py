@@ -19,7 +19,7 @@ from torch import Tensor
 from shotfit.adapt.contract import CROP_AREA, Adaptation, Adapter, by_confidence, kept_count
 from shotfit.adapt.prompts import Prompts
 from shotfit.common.errors import ShotfitError
-from shotfit.common.options import added_option, option
+from shotfit.common.options import option
 from shotfit.images.views import Views
 from shotfit.methods.registry import methods_that
 from shotfit.training.metrics import entropy
@@ -36,9 +36,7 @@ class Tuning(Adaptation):
     lr: float = option("AdamW's learning rate", 0.005)
     steps: int = option("steps for each image", 1, least=1)
     augmix: bool = option("distort the crops with AugMix", False)
-    shortlist: int = added_option(
-        "tune among this many of an image's likeliest classes; 0 is all", 0
-    )
+    shortlist: int = option("tune among this many of an image's likeliest classes; 0 is all", 0)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -21,6 +21,17 @@ _KINDS: dict[type, tuple[type, str]] = {
     str: (str, "text"),
 }
 _HEADING = "Options:"
+# What each class has gained since its first release. At its default, it changes no stored id.
+_ADDED = {
+    "Auto": ["tune"],
+    "CoCoOp": ["meta_width"],
+    "Deep": ["progressive"],
+    "DynaPrompt": ["version", "slots"],
+    "IVLP": ["image_depth"],
+    "MaPLe": ["shared_map", "deep_words", "independent"],
+    "PromptSRC": ["teacher"],
+    "Tuning": ["shortlist"],
+}
 
 
 def option(meaning: str, default: Any = None, *, least: float = 0, most: float = math.inf) -> Any:
@@ -38,19 +49,23 @@ def option(meaning: str, default: Any = None, *, least: float = 0, most: float =
     return field(default=default, metadata={"meaning": meaning, "least": least, "most": most})
 
 
-def added_option(meaning: str, default: Any, **limits: float) -> Any:
-    """An `option` that a released class gains. At its default, it changes no stored id."""
-    return field(default=default, metadata={**option(meaning, **limits).metadata, "added": True})
+def added_defaults(options: "Options") -> dict[str, Any]:
+    """The default of each option that its class gained after a release."""
+    declarers = {
+        key: kind for kind in type(options).__mro__[::-1] for key in inspect.get_annotations(kind)
+    }
+    return {
+        key: spec.default
+        for key, spec in _fields(type(options)).items()
+        if declarers[key].__module__.startswith("shotfit.")
+        and key in _ADDED.get(declarers[key].__name__, ())
+    }
 
 
 def identifying(options: "Options") -> dict[str, Any]:
     """The values, as ids and saved files hold them."""
-    unused = {
-        spec.name
-        for spec in fields(options)
-        if spec.metadata.get("added") and getattr(options, spec.name) == spec.default
-    }
-    return {key: value for key, value in asdict(options).items() if key not in unused}
+    unused = added_defaults(options).items()
+    return {key: value for key, value in asdict(options).items() if (key, value) not in unused}
 
 
 def identifying_repr(options: "Options") -> str:

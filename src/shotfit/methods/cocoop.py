@@ -27,7 +27,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shotfit.common.options import added_option, option
+from shotfit.common.options import option
 from shotfit.methods import fast
 from shotfit.training.contract import Traits
 from shotfit.training.task import Task
@@ -47,7 +47,7 @@ class CoCoOp(fast.Warmed):
 
     meta_lr: float = option("learning rate of the meta-net")
     meta_init: float = option("factor on the initial weights of the meta-net's last layer")
-    meta_width: int = added_option("the meta-net's hidden width; 0 is the paper's", 0, most=2**16)
+    meta_width: int = option("the meta-net's hidden width; 0 is the paper's", 0, most=2**16)
 
     @property
     def traits(self) -> Traits:

@@ -36,7 +36,7 @@ from torch import Tensor, nn
 
 from shotfit.backbones import States
 from shotfit.common.errors import ShotfitError, setting
-from shotfit.common.options import added_option, option
+from shotfit.common.options import option
 from shotfit.methods import fast
 from shotfit.methods.progressive import Chain, chain_rate
 from shotfit.training.contract import Model, Traits
@@ -60,7 +60,7 @@ class _Depth(fast.Warmed):
 class Deep(fast.Settled, _Depth):
     """The options that IVLP, MaPLe and PromptSRC share."""
 
-    progressive: bool = added_option("add to each prompt a learned map of the one before", False)
+    progressive: bool = option("add to each prompt a learned map of the one before", False)
 
     def deep_recipe(self, task: Task, *, length: int, depth: int) -> dict[str, Any]:
         """The prompts' shape. Under `fast`, `depth` is scaled to the shallower tower."""
@@ -120,7 +120,7 @@ class IVLP(Deep):
     length: int = option("text prompt vectors a block; 0 is deep vision alone", most=256)
     image_length: int = option("image prompt vectors a block; 0 is deep language alone", most=256)
     image_lr: float = option("learning rate of the image prompts")
-    image_depth: int = added_option("blocks that get an image prompt; 0 is the same as depth", 0)
+    image_depth: int = option("blocks that get an image prompt; 0 is the same as depth", 0)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -34,7 +34,7 @@ import torch
 from torch import Tensor, nn
 
 from shotfit.common.errors import ShotfitError
-from shotfit.common.options import added_option, option
+from shotfit.common.options import option
 from shotfit.methods import fast
 from shotfit.methods.ivlp import Deep, DeepModel
 from shotfit.training.contract import Traits
@@ -56,9 +56,9 @@ class MaPLe(Deep):
         "which tower's prompts are computed from the other's", "text-to-image"
     )
     coupling_lr: float = option("learning rate of the maps")
-    shared_map: bool = added_option("one map for all blocks", False)
-    deep_words: bool = added_option("start every block's text prompt from init", False)
-    independent: int = added_option("further image prompt vectors a block, uncoupled", 0, most=256)
+    shared_map: bool = option("one map for all blocks", False)
+    deep_words: bool = option("start every block's text prompt from init", False)
+    independent: int = option("further image prompt vectors a block, uncoupled", 0, most=256)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -34,7 +34,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from shotfit.extend import Batch, Inserted, States, Task, Upper, UpperModel, option, unit
+from shotfit.backbones import Inserted, States
+from shotfit.common.options import option
+from shotfit.methods.upper import Upper, UpperModel
+from shotfit.training.contract import Batch, unit
+from shotfit.training.task import Task
 
 _STD = 0.02  # of R at the start
 

@@ -33,16 +33,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shotfit.extend import (
-    Batch,
-    PackedTexts,
-    Prompted,
-    PromptedModel,
-    ShotfitError,
-    Task,
-    option,
-    unit,
-)
+from shotfit.backbones import PackedTexts
+from shotfit.common.errors import ShotfitError
+from shotfit.common.options import option
+from shotfit.methods.prompted import Prompted, PromptedModel
+from shotfit.training.contract import Batch, unit
+from shotfit.training.task import Task
 
 # For each recipe, K and n. A step costs n passes over the class texts, so `fast` has the fewest
 # that give every position a context, and a spread.

@@ -40,7 +40,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-from shotfit.common.options import added_option, option
+from shotfit.common.options import option
 from shotfit.datasets.templates import EIGHTY
 from shotfit.methods.ivlp import IVLP, IVLPModel
 from shotfit.training.contract import Batch, unit
@@ -72,7 +72,7 @@ class PromptSRC(IVLP):
     mean: float = option("epoch at the centre of the Gaussian")
     deviation: float = option("its standard deviation, in epochs", least=1e-3)
     decay: float = option("factor for each epoch of age, when exponential", 0.9, most=1)
-    teacher: Literal["mean", "random"] = added_option(
+    teacher: Literal["mean", "random"] = option(
         "the mean over those templates, or one of them drawn at each step", "mean"
     )
 

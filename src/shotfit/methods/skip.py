@@ -37,7 +37,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shotfit.extend import Batch, States, Task, Upper, UpperModel, option, unit
+from shotfit.backbones import States
+from shotfit.common.options import option
+from shotfit.methods.upper import Upper, UpperModel
+from shotfit.training.contract import Batch, unit
+from shotfit.training.task import Task
 
 _LAST_X = 5  # x_j runs from 0 to this
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from shotfit.common.options import added_option, option
+from shotfit.common.options import option
 from shotfit.methods.auto.model import AutoModel
 from shotfit.methods.auto.tuned import TunedModel
 from shotfit.training.contract import Method, Traits
@@ -19,7 +19,7 @@ class Auto(Method):
     )
     middle_layers: bool = option("use the image tower's middle layers too", True)
     rounds: int = option("rounds of learning from its own labels for unlabelled images", 5)
-    tune: bool = added_option("first adapt the image tower, which takes a few minutes", False)
+    tune: bool = option("first adapt the image tower, which takes a few minutes", False)
 
     @property
     def traits(self) -> Traits:
