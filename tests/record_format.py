@@ -32,7 +32,8 @@ scores = {}
 with tempfile.TemporaryDirectory() as backbone:
     tiny.write_clip(Path(backbone))
     for name, method in every_method():
-        classifier = fitted(method, backbone)
+        # With eight pictures a class, auto has its second opinion.
+        classifier = fitted(method, backbone, *tiny.pictures(8) if name == "auto" else ())
         classifier._predictor.backbone.name = "tiny-clip"
         classifier.save(folder / f"{name}.shotfit")
         scores[name] = classifier.predict_proba(QUERIES[::2]).round(5).tolist()

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from support import QUERIES, close, fitted, pixels_of
-from tiny import picture
+from tiny import picture, pictures
 
 import shotfit
 from shotfit import export
@@ -56,7 +56,8 @@ def resnet(tmp_path_factory):
     ids=lambda value: getattr(value, "name", value),
 )
 def test_the_graph_agrees_at_any_batch_size(run, request, method, backbone):
-    classifier = fitted(method, request.getfixturevalue(backbone))
+    plenty = pictures(8) if method == "auto" else ()  # for its second opinion
+    classifier = fitted(method, request.getfixturevalue(backbone), *plenty)
     classifier.save("m")
     run("export", "m", "-o", "m.onnx")
     session = onnxruntime.InferenceSession("m.onnx")

@@ -1,15 +1,18 @@
 import numpy as np
 import pytest
 import torch
+from sklearn.kernel_ridge import KernelRidge as OracleRidge
 from support import ANSWERS, IMAGES, LABELS, QUERIES, close, fitted, model_of
 from tiny import COLOURS, picture, pictures
 
 import shotfit
 from shotfit.features.value import Features
 from shotfit.methods import Auto
+from shotfit.methods.auto import kernel
 from shotfit.methods.auto.blending import blend_weights, candidates, prior_weights
 from shotfit.methods.auto.discriminant import Discriminant
-from shotfit.methods.auto.evidence import Evidence
+from shotfit.methods.auto.evidence import Evidence, layers_of
+from shotfit.methods.auto.kernel import KernelRidge
 from shotfit.methods.auto.strangers import Familiarity
 from shotfit.training.contract import unit
 
@@ -124,19 +127,34 @@ def test_a_class_without_images_is_the_same_at_fit_time_or_later(clip):
     assert list(later.predict(QUERIES)) == ANSWERS
 
 
-def test_either_sign_marks_a_stranger():
+def test_each_sign_marks_a_stranger():
     features, targets, _ = clusters(60, noise=0.3)
     pooled, subjects = unit(features.pooled), torch.eye(32)[:1]
     familiarity = Familiarity(scale=100)
     familiarity.fit(pooled, targets, torch.arange(60), subjects)
     members = unit(clusters(30, seed=1, noise=0.3)[0].pooled[:, 0])
     far, described = -unit(members.mean(0, True)), unit(familiarity.means + 0.5 * subjects)
-    familiar = [familiarity(x, torch.zeros(len(x)))[0] for x in (members, far, described)]
+    familiar = [familiarity(x)[0] for x in (members, far, described)]
     assert familiar[0].mean() > 0.9
     assert familiar[1].max() == 0
     assert familiar[2].min() == 0
-    _, named = familiarity(subjects.expand(2, -1), best_text=torch.tensor([90.0, 101.0]))
-    assert named.tolist() == [0, 1]
+    fitting = [familiarity(subjects, cosine * subjects)[1].item() for cosine in (0.9, 1.01)]
+    assert fitting == [0, 1]
+
+
+def test_a_picture_that_the_names_fit_worse_than_any_class_is_a_stranger():
+    axes = torch.eye(8)
+    noise = 0.1 * torch.randn(40, 1, 8, generator=torch.Generator().manual_seed(0))
+    targets = torch.arange(40) % 2
+    familiarity = Familiarity(scale=100)
+    pooled = unit(axes[targets, None] + 0.4 * axes[7] + noise)
+    familiarity.fit(pooled, targets, torch.arange(40), axes[7:])
+    worse = unit(axes[:1] + 0.3 * axes[2] + 0.5 * axes[7])
+    assert familiarity(worse)[0] == 1
+    assert familiarity(worse, 0.4 * axes[:2])[0] < 0.5
+    assert (
+        familiarity(familiarity.means, 0 * axes[:2])[0].min() == 1
+    )  # nor need names mean anything
 
 
 def test_a_picture_unlike_every_class_says_so_unless_asked_for_a_guess(clip):
@@ -202,6 +220,58 @@ def test_labelled_pictures_among_the_unlabelled_change_nothing(clip):
     close(mixed.predict_proba(QUERIES), plain)
 
 
-def test_the_model_does_not_grow_with_the_images(clip):
-    states = [model_of(fitted("auto", clip, *pictures(shots))).state_dict() for shots in (4, 12)]
-    assert len({sum(tensor.numel() for tensor in state.values()) for state in states}) == 1
+def test_the_model_grows_only_by_a_few_numbers_for_each_of_a_thousand_pictures():
+    def size(count):
+        features, targets, texts = clusters(count)
+        return sum(
+            map(torch.numel, evidence_of(features, targets, 0 * texts).second_opinion().buffers())
+        )
+
+    assert size(1500) == size(1000) == size(100) + 900 * (32 + 3)
+
+
+def test_the_second_opinion_is_kernel_ridge_regression(monkeypatch):
+    """With every direction kept, its kernel is exp(cosine - 1)."""
+    monkeypatch.setattr(kernel, "calibration", lambda *_: torch.tensor(1.0))
+    features, targets, _ = clusters(30)
+    layers, opinion = layers_of(features[:, 0]), KernelRidge()
+    opinion.fit([x[:24] for x in layers], targets[:24], torch.zeros(24, 3), torch.ones(24) > 0, 1)
+    described = opinion._described(layers)
+    close(described.norm(dim=1), torch.ones(30))
+    # A new picture's cosines to the anchors lie wholly in their span.
+    similar = (described @ described[:24].T - 1).exp()
+    oracle = OracleRidge(alpha=0.05, kernel="precomputed").fit(
+        similar[:24], torch.eye(3)[targets[:24]]
+    )
+    ours = opinion(torch.zeros(30, 3), layers, torch.ones(3) > 0)
+    close(ours, 4 * oracle.predict(similar), 2e-3)
+
+
+def test_classes_that_no_plane_parts_need_the_second_opinion():
+    """Each has two looks, on opposite sides of their common mean."""
+    looks, numbers, _ = clusters(240, classes=2, noise=0.3)
+    signs = 1 - 2 * (torch.arange(240) // 2 % 2)
+    features = Features(signs[:, None, None] * looks.rows, 32, (1,))
+    evidence = evidence_of(features[:40], numbers[:40], torch.zeros(2, 32), (False, False))
+    layers = layers_of(features[40:, 0])
+    first = torch.nn.functional.linear(torch.cat(layers, 1), *evidence.linear())
+    both = evidence.second_opinion()(first, layers, torch.ones(2) > 0)
+    accuracies = [(logits.argmax(1) == numbers[40:]).float().mean() for logits in (first, both)]
+    assert accuracies[0] < 0.7 < 0.95 < accuracies[1]
+
+
+def test_the_second_opinion_is_saved_and_follows_the_classes(clip, tmp_path):
+    classifier = fitted("auto", clip, *pictures(8))
+    classifier.save(tmp_path / "model")
+    loaded = shotfit.load(tmp_path / "model", precision="fp32")
+    assert model_of(loaded).opinion
+    close(loaded.predict_proba(QUERIES), classifier.predict_proba(QUERIES))
+    assert list(loaded.with_classes(["amber", *COLOURS]).predict(QUERIES)) == ANSWERS
+
+
+def test_few_pictures_or_copies_of_few_get_no_second_opinion():
+    features, targets, texts = clusters(12)
+    assert evidence_of(features, targets, 0 * texts).second_opinion() is None
+    thrice = torch.arange(12).repeat(3)
+    copied = Evidence(features[thrice], targets[thrice], thrice, torch.zeros(3) > 0, 0 * texts)
+    assert copied.second_opinion() is None

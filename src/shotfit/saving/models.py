@@ -19,7 +19,7 @@ from shotfit.saving.sealed import Description, SealedFormat, checksum
 from shotfit.scoring.predictor import Predictor
 from shotfit.training.contract import Method
 
-MODEL_FILE = SealedFormat("shotfit", "model", version=2)
+MODEL_FILE = SealedFormat("shotfit", "model", version=3)
 
 _CLASS_FEATURES, _TRAINED_ON = "class_features", "trained_on"
 

@@ -153,7 +153,7 @@ class Predictor:
         refuse_new_classes(self.method, [new for new in classes if sources[new] is None])
         state = self.model.state_dict()
         rows = [len(self.classes) if sources[new] is None else sources[new] for new in classes]
-        for name in self.model.per_class:
+        for name in state.keys() & self.model.per_class:
             state[name] = torch.cat([state[name], torch.zeros_like(state[name][:1])])[rows]
         changed = self.restored(self.method, self.backbone, classes, self.model.templates, state)
         changed.model.check_texts()

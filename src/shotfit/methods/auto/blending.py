@@ -39,7 +39,7 @@ def candidates(
     axes = [torch.linspace(-2, 2, count) for count in _STEPS]
     points = torch.cartesian_prod(*axes)
     slope, corrected, plain, whole = (points * _DEVIATIONS).T[..., None]
-    mastery = plain_skill**_MASTERY_POWER
+    mastery = mastery_of(plain_skill)
     total = _LAYERS_WEIGHT * (classes / 10) ** _GROWTH * (1 - _MASTERED_FADE * mastery)
     depths = torch.linspace(-1, 1, layers)
     weights = [
@@ -48,6 +48,10 @@ def candidates(
         _MASTERED_PLAIN_WEIGHT * mastery * plain.exp(),
     ]
     return torch.cat(weights, 1) * whole.exp(), -points.square().sum(1) / 2
+
+
+def mastery_of(plain_skill: float) -> float:
+    return plain_skill**_MASTERY_POWER
 
 
 def prior_weights(grid: Tensor) -> Tensor:
@@ -69,9 +73,21 @@ def blend_weights(scores: Tensor, targets: Tensor, grid: Tensor, log_prior: Tens
         return torch.log((1 - _WRONG_LABELS) * right + _WRONG_LABELS / ranking.shape[1]) @ counts
 
     weights = (log_prior + _TRUST * log_likelihood(grid)).softmax(0) @ grid
-    # Unlike the grid's, this prior lets enough evidence bring the confidence right down.
-    evidence = _TRUST * log_likelihood(_FACTORS.exp()[:, None] * weights) - 3 * _FACTORS.abs()
-    return weights * (evidence.softmax(0) @ _FACTORS).exp()
+    return weights * _best_factor(log_likelihood(_FACTORS.exp()[:, None] * weights))
+
+
+def calibration(logits: Tensor, targets: Tensor) -> Tensor:
+    """The factor that makes held-out logits honest. Each picture has the same say."""
+    chances = torch.stack(
+        [(f * logits).softmax(1).gather(1, targets[:, None]) for f in _FACTORS.exp()]
+    )
+    likelihood = torch.log((1 - _WRONG_LABELS) * chances + _WRONG_LABELS / logits.shape[1])
+    return _best_factor(likelihood.sum((1, 2)))
+
+
+def _best_factor(log_likelihood: Tensor) -> Tensor:
+    """Unlike the grid's, this prior lets enough evidence bring the confidence right down."""
+    return ((_TRUST * log_likelihood - 3 * _FACTORS.abs()).softmax(0) @ _FACTORS).exp()
 
 
 def skill(logits: Tensor, targets: Tensor) -> float:

@@ -2,14 +2,22 @@
 
 import copy
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from shotfit.common.ordering import in_turns, ranks_in_class
 from shotfit.features.value import Features
-from shotfit.methods.auto.blending import blend_weights, candidates, prior_weights, skill
+from shotfit.methods.auto.blending import (
+    blend_weights,
+    candidates,
+    mastery_of,
+    prior_weights,
+    skill,
+)
 from shotfit.methods.auto.discriminant import Discriminant
+from shotfit.methods.auto.kernel import KernelRidge, say_of
 from shotfit.methods.auto.strangers import distances
 from shotfit.training.contract import unit
 from shotfit.training.metrics import suspicious
@@ -22,6 +30,8 @@ _TEXT_BAR = 0.6
 _BLUNDER = 3  # times as far from its own class as from another
 _MOST_KINDS = 48  # of "none of these"
 _UNLABELLED_ROWS = 8  # the most that unlabelled pictures count for in a class
+# That fades to nothing at this many labels. By then they add little, and they swamp a rare class.
+_ENOUGH_LABELS = 400
 _SURER_SHARE = 0.6  # of the unlabelled pictures guessed to be of a class, those that it learns from
 _IMAGELESS_SHARE = 0.4  # of a class's own score, where no held-out picture gives a better figure
 
@@ -59,12 +69,13 @@ class Evidence:
         self._bars = _TEXT_BAR * own.sum(1)
 
         members = self._is_member.nonzero()[:, 0]
-        sample = members[in_turns(self._columns[members])]
+        self._sample = sample = members[in_turns(self._columns[members])]
         tested = sample[: max(_MOST_LEFT_OUT, len(self._classes))]
         plain, tested_columns = self._pooled[tested, 0] @ self._texts.T, self._columns[tested]
-        skills = (
+        skills = [
             skill(z, tested_columns) for z in (plain - self._texts @ self.typical_image, plain)
-        )
+        ]
+        self._mastery = mastery_of(skills[1])
         grid, log_prior = candidates(len(self._layers), len(self._classes), *skills)
         self.weights = prior_weights(grid)
         self._held, self._held_scores = self._left_out(sample)
@@ -98,6 +109,25 @@ class Evidence:
             )
         return learned - self.weights[-2] * self._bars.mean()
 
+    def second_opinion(self) -> KernelRidge | None:
+        """Its rows are the classes. It learns from one of each set of copies, in turns by class."""
+        _, firsts = np.unique(self._copies()[self._sample], return_index=True)
+        chosen, count = self._sample[np.sort(firsts)[:_MOST_LEFT_OUT]], len(self._classes)
+        places = torch.full_like(self._columns, -1)
+        places[self._held] = torch.arange(len(self._held))
+        is_held = places[chosen] >= 0
+        say = say_of(self._columns[chosen], self._mastery)
+        if count < 2 or not (is_held.any() and say):
+            return None
+        first = torch.tensordot(
+            self.weights, self._held_scores[:, places[chosen][is_held], :count], 1
+        )
+        opinion = KernelRidge()
+        opinion.fit(
+            [x[chosen, 0] for x in self._layers], self._columns[chosen], first, is_held, say
+        )
+        return opinion
+
     def suspects(self) -> dict[int, int]:
         """For each picture whose label looks mistaken, the class that it resembles."""
         logits = torch.tensordot(self.weights, self._held_scores[..., : len(self._classes)], 1)
@@ -111,6 +141,10 @@ class Evidence:
         are_blunders = torch.zeros_like(self._is_member)
         are_blunders[suspects] = own > _BLUNDER * apart.amin(1)
         return are_blunders
+
+    @property
+    def unlabelled_rows(self) -> float:
+        return _UNLABELLED_ROWS * max(0, 1 - len(self._columns) / _ENOUGH_LABELS)
 
     def learn_from(self, others: Features, rounds: int) -> None:
         """Refit with the surer unlabelled pictures of each class, under their guessed labels.
@@ -133,7 +167,8 @@ class Evidence:
             if torch.equal(surest, self.guessed):
                 break
             self.guessed, self._guesses = surest, guesses[surest]
-            crowding = (self._guesses.bincount(confidences[surest]) / _UNLABELLED_ROWS).clamp(min=1)
+            totals = self._guesses.bincount(confidences[surest])
+            crowding = (totals / self.unlabelled_rows).clamp(min=1)
             self._guess_counts = confidences[surest] / crowding[self._guesses]
             self._fits = self._discriminants([layer[surest] for layer in layers])
             logits = F.linear(joined, *self.linear()) + blended
@@ -182,13 +217,19 @@ class Evidence:
         kinds = self._text_scores(self.mean_images[:1])[:, 0, len(self._classes) :]
         return torch.cat([-self.weights[-2] * self._bars, self.weights[-2:] @ kinds])
 
+    def _copies(self) -> Tensor:
+        """A number for each picture, which its copies in the same column share."""
+        pairs = self._groups * len(self.mean_images) + self._columns
+        numbers: Tensor = pairs.unique(return_inverse=True)[1]
+        return numbers
+
     def _left_out(self, sample: Tensor) -> tuple[Tensor, Tensor]:
         """Pictures whose class has another, and their (sources, pictures, columns) scores.
 
         Each is scored without its views and its copies.
         """
         counts = self._columns.bincount()
-        _, copies = (self._groups * len(counts) + self._columns).unique(return_inverse=True)
+        copies = self._copies()
         sizes = copies.bincount()[copies]
         held = sample[(sizes < counts[self._columns])[sample]][:_MOST_LEFT_OUT]
         scores = torch.empty(len(self._layers) + 2, len(held), len(counts))

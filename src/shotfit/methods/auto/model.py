@@ -13,6 +13,7 @@ from shotfit.features.value import Features
 from shotfit.images.views import Views
 from shotfit.methods.auto.evidence import Evidence, layers_of
 from shotfit.methods.auto.format1 import Format1Model, is_format_1
+from shotfit.methods.auto.kernel import KernelRidge
 from shotfit.methods.auto.strangers import Familiarity, distances, subject_features
 from shotfit.training.contract import Model, unit
 from shotfit.training.task import Task
@@ -30,7 +31,7 @@ _TINY = 1e-30
 class AutoModel(Model["Auto"]):
     """One linear score for each class, and one for each kind of example of "none of these"."""
 
-    per_class = ("weight", "bias", "has_images")
+    per_class = ("weight", "bias", "has_images", "opinion.weight", "opinion.dual")
 
     none_weight: Tensor
     none_bias: Tensor
@@ -38,6 +39,7 @@ class AutoModel(Model["Auto"]):
     typical_image: Tensor
     text_weights: Tensor  # of the corrected and of the plain texts
     imageless_score: Tensor  # stands in for the linear score of a class that has only a name
+    opinion: KernelRidge | None
     suspects: dict[int, int]  # after a fit: the class that each doubtful training image resembles
 
     def declare(self) -> None:
@@ -55,12 +57,16 @@ class AutoModel(Model["Auto"]):
         is_none = torch.tensor([is_none_of_these(name) for name in self.names], dtype=torch.bool)
         self.is_none = nn.Buffer(is_none, persistent=False)
         self.familiarity = Familiarity(backbone.scale)
+        self.opinion = None
 
     def restore(self, state: dict[str, Tensor]) -> Any:
         if is_format_1(state):
             return Format1Model(self.method, self.backbone, self.names, self.templates).restore(
                 state
             )
+        self.opinion = KernelRidge() if "opinion.weight" in state else None
+        if "familiarity.strictness" not in state:  # format 2, whose id must not change either
+            self.familiarity.strictness = nn.Buffer(torch.zeros(()), persistent=False)
         return super().restore(state)
 
     def score(self, images: Tensor, classes: Tensor) -> Tensor:
@@ -85,12 +91,18 @@ class AutoModel(Model["Auto"]):
         learned = F.linear(joined, self.weight, self.bias)
         learned = torch.where(self.has_images, learned, self.imageless_score)
         fitted = learned + self.text_weights[0] * (text - typical) + self.text_weights[1] * text
-        text, fitted = (logits.masked_fill(self.is_none, _IMPOSSIBLE) for logits in (text, fitted))
+        both = fitted
+        if self.opinion:
+            both = self.opinion(fitted, layers_of(self.parts(images)), self.has_images)
+        text, fitted, both = (
+            x.masked_fill(self.is_none, _IMPOSSIBLE) for x in (text, fitted, both)
+        )
 
-        familiar, named = (x[:, None].detach() for x in self.familiarity(pooled, text.amax(1)))
+        names = classes * ~self.is_none[:, None]  # "none of these" describes nothing
+        familiar, named = (x[:, None].detach() for x in self.familiarity(pooled, names))
         by_name = (1 - familiar) * named
         by_fit = torch.maximum(familiar, _LEAST_TRUST * (1 - by_name))
-        chances, rest = by_fit * fitted.softmax(1) + by_name * text.softmax(1), 1 - by_fit - by_name
+        chances, rest = by_fit * both.softmax(1) + by_name * text.softmax(1), 1 - by_fit - by_name
         if len(self.none_bias):
             none = F.linear(joined, self.none_weight, self.none_bias).amax(1, keepdim=True)
             # A linear score cannot tell a class from examples that lie all around it. Distance can.
@@ -120,9 +132,14 @@ class AutoModel(Model["Auto"]):
             task = replace(task, train=task.train.subset(trusted.nonzero()[:, 0]))
         self.familiarity.fit(*evidence.members(), subject_features(self.backbone))
         self.typical_image = evidence.typical_image
-        if task.unlabelled and self.method.rounds:
+        self.opinion = evidence.second_opinion()
+        if self.opinion:
+            self.opinion.weight, self.opinion.dual = map(
+                self._by_class, (self.opinion.weight, self.opinion.dual)
+            )
+        if task.unlabelled and self.method.rounds and evidence.unlabelled_rows:
             others = self._features(task.unlabelled.features(taps=self.taps)[:, 0])
-            familiar, _ = self.familiarity(unit(others.pooled), torch.zeros(len(others)))
+            familiar, _ = self.familiarity(unit(others.pooled))
             kept = (familiar > 0.5).nonzero()[:, 0]
             evidence.learn_from(others[kept], self.method.rounds)
             task = replace(task, unlabelled=task.unlabelled.subset(kept))
@@ -138,6 +155,10 @@ class AutoModel(Model["Auto"]):
     def linear(self, evidence: Evidence, task: Task, views: Views) -> tuple[Tensor, Tensor]:
         """The weight and bias on `joined_layers`. The task has just the evidence's images."""
         return evidence.linear()
+
+    def _by_class(self, rows: Tensor) -> Tensor:
+        """With a row of zeros for "none of these"."""
+        return rows.new_zeros(len(self.names), rows.shape[1]).index_put((~self.is_none,), rows)
 
     def _features(self, rows: Tensor) -> Features:
         return Features(rows.cpu(), self.backbone.width, self.taps)

@@ -1,8 +1,8 @@
 """Whether a picture is of the kind that was taught, or failing that, fits a class's name.
 
-Two signs mark a stranger: it lies far from every class, and some everyday subject describes it
-better than it describes any training picture. Close relatives of the classes show neither. Only
-examples of "none of these" stop those.
+Three signs mark a stranger: it lies far from every class; some everyday subject describes it better
+than it describes any training picture; and the subjects beat the classes' names on it by more than
+on any class. Close relatives of the classes show none. Only examples of "none of these" stop those.
 """
 
 from weakref import WeakKeyDictionary
@@ -35,6 +35,9 @@ _GUESS_COUNTS_FOR = 2  # pictures
 _PER_LOGIT, _LEAST_EXCESS = 0.15, -2.0
 _STRANGE = (0.9, 1.2)  # trust in the fit fades between these
 _NAMED = (-1.0, -0.2)  # trust in a name grows between these leads over every subject, in logits
+# Since format 3: the strangeness of every picture, that of each logit by which the names' lead
+# falls short, the most logits that count, and the further lead that a name needs.
+_STRICTER, _PER_SHORTFALL, _MOST_SHORTFALL, _FURTHER_LEAD = 0.1, 0.15, 8.0, 0.7
 
 
 class Familiarity(nn.Module):
@@ -42,12 +45,14 @@ class Familiarity(nn.Module):
     radii: Tensor
     subjects: Tensor  # their text features
     ceilings: Tensor  # each subject's best cosine to a training view
+    strictness: Tensor  # 1, or 0 in a model of format 2
 
     def __init__(self, scale: float) -> None:
         super().__init__()
         self.scale = scale
         self.means, self.radii, self.ceilings = (nn.Buffer(torch.empty(0)) for _ in range(3))
         self.subjects = nn.Buffer(torch.empty(0, dtype=torch.float16))
+        self.strictness = nn.Buffer(torch.ones(()))
 
     def fit(self, pooled: Tensor, targets: Tensor, groups: Tensor, subjects: Tensor) -> None:
         """`pooled` holds the unit (pictures, views, width) features of classes numbered from 0."""
@@ -74,14 +79,25 @@ class Familiarity(nn.Module):
         radii = (common + excess / (counts + 2 * _GUESS_COUNTS_FOR)).exp()
         self.radii = radii.clamp(min=_LEAST_RADIUS_OF_GAP * float(gaps.median()) * (len(sums) > 1))
 
-    def forward(self, pooled: Tensor, best_text: Tensor) -> tuple[Tensor, Tensor]:
-        """From 0 to 1: how far each image is familiar, and how far its best class text fits it."""
+    def forward(self, pooled: Tensor, texts: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """From 0 to 1: how far each image is familiar, and how far a class text fits it."""
         cosines = pooled @ self.subjects.float().T
         distance = (distances(pooled, self.means) / self.radii).amin(1)
         excess = self.scale * (cosines - self.ceilings).amax(1)
         strangeness = distance.log() + _PER_LOGIT * excess.clamp(min=_LEAST_EXCESS)
-        lead = best_text - self.scale * cosines.amax(1)
-        return 1 - _ramp(strangeness, *_STRANGE), _ramp(lead, *_NAMED)
+        strangeness = strangeness + self.strictness * _STRICTER
+        if texts is None:
+            return 1 - _ramp(strangeness, *_STRANGE), torch.zeros_like(strangeness)
+        lead, usual = self._lead(pooled, texts), self._lead(self.means, texts).amin().clamp(max=0)
+        shortfall = (usual - lead).clamp(0, _MOST_SHORTFALL)
+        strangeness = strangeness + self.strictness * _PER_SHORTFALL * shortfall
+        named = _ramp(lead - self.strictness * _FURTHER_LEAD, *_NAMED)
+        return 1 - _ramp(strangeness, *_STRANGE), named
+
+    def _lead(self, pooled: Tensor, texts: Tensor) -> Tensor:
+        """Of the best class text over the best subject, in logits."""
+        best = (pooled @ texts.mT).amax(-1)
+        return self.scale * (best - (pooled @ self.subjects.float().T).amax(1))
 
 
 def subject_features(backbone: Backbone) -> Tensor:

@@ -1,0 +1,97 @@
+"""A second opinion beside the discriminants: kernel ridge regression on the labelled pictures.
+
+A discriminant takes each class for one round cloud. Where classes overlap, or have several looks,
+it is sure and wrong. This asks instead what the most similar labelled pictures were called.
+
+The kernel of two unit descriptors with cosine c is (exp(c') - c' + c) / e, where c' is the part of
+c in their main directions. That is nearly exp(c - 1), but its linear part is one product for all
+the pictures, so a model keeps only a few numbers of each.
+"""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from shotfit.methods.auto.blending import calibration
+from shotfit.training.contract import unit
+
+_RIDGE = 0.05
+_DIRECTIONS = 32
+_DEEPER = 1.6  # times the say of the layer before
+# At its full say, the weights of the first opinion's logits and of its own scores, of 0 to 1.
+_FIRST_WEIGHT, _OWN_WEIGHT = 0.6, 4.0
+# Its say grows between these sizes of a typical picture's class. A few pictures show no shape.
+_CLASS_SIZES = (4.0, 7.0)
+
+
+def say_of(targets: Tensor, mastery: float) -> float:
+    """From 0 to 1. It knows no names, so it has less where those alone get nearly all right."""
+    typical, (low, high) = float(targets.bincount()[targets].float().mean()), _CLASS_SIZES
+    return (1 - mastery) * min(1, max(0, (typical - low) / (high - low)))
+
+
+class KernelRidge(nn.Module):
+    """`weight` and `dual` have a row for each class."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.centre, self.spread = nn.Buffer(torch.empty(0)), nn.Buffer(torch.empty(0))
+        self.directions, self.anchors = nn.Buffer(torch.empty(0)), nn.Buffer(torch.empty(0))
+        self.weight, self.dual = nn.Buffer(torch.empty(0)), nn.Buffer(torch.empty(0))
+        self.first_weight = nn.Buffer(torch.ones(()))
+        self.imageless_score = nn.Buffer(torch.zeros(()))
+
+    def forward(self, first: Tensor, layers: Sequence[Tensor], has_images: Tensor) -> Tensor:
+        """The logits of both opinions, given those of the first."""
+        described = self._described(layers)
+        curved = _curved(F.linear(described, self.directions) @ self.anchors.T)
+        own = F.linear(described, self.weight) + F.linear(curved, self.dual)
+        return self.first_weight * first + torch.where(has_images, own, self.imageless_score)
+
+    def fit(
+        self, layers: Sequence[Tensor], targets: Tensor, first: Tensor, is_held: Tensor, say: float
+    ) -> None:
+        """`first` has the first opinion's logits for those pictures that it could hold out."""
+        variances, centres = zip(*(torch.var_mean(x, 0, correction=0) for x in layers), strict=True)
+        self.centre = torch.cat(centres)
+        self.spread = torch.cat([(v + v.median() + 1e-12).sqrt() for v in variances])
+        described = self._described(layers)
+        cosines = described @ described.T
+        main = torch.linalg.eigh(cosines).eigenvectors[:, -_DIRECTIONS:]
+        self.directions = unit(main.T @ described)
+        self.anchors = F.linear(described, self.directions)
+        kernel = (_curved(self.anchors @ self.anchors.T) + cosines) / math.e
+        inverse = torch.linalg.inv(kernel + _RIDGE * torch.eye(len(kernel)))
+        wanted = F.one_hot(targets, first.shape[1]).float()
+        dual = inverse @ wanted
+        left_out = (wanted - dual / inverse.diagonal()[:, None])[is_held]
+
+        weights = torch.tensor([1 - say * (1 - _FIRST_WEIGHT), say * _OWN_WEIGHT])
+        both = weights[0] * first + weights[1] * left_out
+        first_weight, own_weight = weights * calibration(both, targets[is_held]) ** say
+        self.first_weight = first_weight.clone()
+        self.dual = own_weight / math.e * dual.T
+        self.weight = self.dual @ described
+        self.imageless_score = own_weight * left_out.topk(2).values.mean()
+
+    def _described(self, layers: Sequence[Tensor]) -> Tensor:
+        """Unit vectors. Half is every layer, standardised, and half the centred pooled feature."""
+        widths = [layer.shape[-1] for layer in layers]
+        says = [_DEEPER**depth for depth in range(len(layers))]
+        centred = [x - mean for x, mean in zip(layers, self.centre.split(widths), strict=True)]
+        parts = [x / spread for x, spread in zip(centred, self.spread.split(widths), strict=True)]
+        shares = [say / sum(says) / 2 for say in says] + [0.5]
+        pairs = zip([*parts, centred[-1]], shares, strict=True)
+        return torch.cat([x * (share**0.5 / _length(x)) for x, share in pairs], -1)
+
+
+def _length(x: Tensor) -> Tensor:
+    lengths: Tensor = torch.linalg.vector_norm(x, dim=-1, keepdim=True)
+    return lengths.clamp(min=1e-12)
+
+
+def _curved(cosines: Tensor) -> Tensor:
+    return cosines.exp() - cosines
