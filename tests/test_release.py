@@ -70,6 +70,27 @@ def test_a_half_written_file_is_finished_from_the_cache(run, clip, name, monkeyp
     assert not encoded
 
 
+@pytest.mark.parametrize("name", ["half.csv", "half.jsonl"])
+@pytest.mark.filterwarnings("ignore::shotfit.ShotfitWarning")
+def test_predictions_of_format_2_are_finished_and_follow_a_renamed_folder(run, clip, name):
+    released.archive("archive")
+    saved = FIRST.with_name("format-2")
+    shutil.copy(saved / name, name)
+    model = [saved / "auto.shotfit", "--backbone", clip, "--precision", "fp32"]
+    predict = "predict", *model, "--top", 2, "-o", name, "--resume"
+    run(*predict, "archive/test")
+    assert Path(name).read_bytes().startswith((saved / name).read_bytes())
+    statuses = ["known", *["ok"] * 5]
+    assert [row.status for row in read_rows(name)] == statuses
+
+    Path("archive").rename("photos")
+    assert "6 filed" in run("sort", name, "--images", "photos", "-o", "sorted").out
+    run(*predict, "photos/test")
+    run("audit", name, "-o", "sample.csv")
+    assert [Path(row.path).exists() for row in read_rows("sample.csv")] == [True] * 6
+    assert [row.status for row in read_rows(name)] == [*statuses, "ok"]
+
+
 def test_a_finished_benchmark_has_the_ids_that_it_had(clip, tmp_path):
     assert released.bench_ids(tmp_path, clip) == RELEASES[0]["runs"]
 

@@ -1,12 +1,14 @@
 """What `Classifier.fit` tells a callback, and two callbacks that log it."""
 
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from shotfit.common.errors import ShotfitError
-from shotfit.common.files import StrPath, cannot_write, check_writable, write_atomically
+from shotfit.common.files import StrPath, cannot_write, check_writable
 from shotfit.fitting.epoch import Epoch
+from shotfit.outputs import check_output, starts_with, write_output
 from shotfit.tabular.writing import Csv
 
 __all__ = ["CsvLog", "Epoch", "TensorBoardLog"]
@@ -24,7 +26,7 @@ class CsvLog:
 
     def __init__(self, path: StrPath) -> None:
         self.path = Path(path)
-        check_writable(self.path)
+        check_output(self.path)
         self._rows: list[dict[str, float]] = []
 
     def __call__(self, epoch: Epoch) -> None:
@@ -34,7 +36,8 @@ class CsvLog:
         self._rows.append(place | epoch.scalars())
         # It is written whole, since a later stage may bring new terms.
         form = Csv(list({column: None for row in self._rows for column in row}))
-        write_atomically(self.path, form.header + b"".join(map(form.encode, self._rows)))
+        is_log = partial(starts_with, Csv(list(place)).header.rstrip())
+        write_output(self.path, form.header + b"".join(map(form.encode, self._rows)), is_log)
 
 
 class TensorBoardLog:

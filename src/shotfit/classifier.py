@@ -17,7 +17,6 @@ from shotfit.common.errors import ShotfitError, unknown
 from shotfit.common.files import StrPath
 from shotfit.common.labels import Label
 from shotfit.datasets.classes import Class, as_classes
-from shotfit.datasets.conventions import renumbered, weighted
 from shotfit.datasets.dataset import Dataset
 from shotfit.datasets.examples import labels_of
 from shotfit.datasets.inputs import (
@@ -28,10 +27,11 @@ from shotfit.datasets.inputs import (
     as_validation,
     bare,
     each_image,
+    renumbered,
+    weighted,
 )
 from shotfit.datasets.templates import as_templates
 from shotfit.estimator import Estimator
-from shotfit.estimator import NotFittedError as NotFittedError
 from shotfit.features.cache import FeatureCache
 from shotfit.fitting.checkpoint import Checkpoint, until_done
 from shotfit.fitting.epoch import Callback, as_callbacks
@@ -118,6 +118,7 @@ class Classifier(Estimator):
         sample_weight: ArrayLike | None = None,
         callback: Callback | Iterable[Callback] | None = None,
         checkpoint: StrPath | Checkpoint | None = None,
+        guesses: bool = False,
     ) -> Self:
         """Learn from labelled images, forgetting any earlier fit.
 
@@ -134,6 +135,8 @@ class Classifier(Estimator):
                 its loss terms, rate and accuracy on `val`. `shotfit.callbacks` has two that log.
             checkpoint: A file in which to keep the training so far. If the fit is stopped, the same
                 call goes on from there, and gives the same model. A finished fit deletes it.
+            guesses: Learn also from the pictures that `sort` filed by a model's guess. They never
+                count towards an accuracy.
 
         Returns:
             This classifier, with `classes_`, `method_` and `report_` set.
@@ -148,7 +151,7 @@ class Classifier(Estimator):
         if checkpoint is not None and self.random_state is None:
             raise ShotfitError("Only a fit with the same seed can go on. Give a random_state.")
         callbacks = as_callbacks(callback)
-        data = Dataset((), (), ()) if X is None else as_dataset(X, y, "train")
+        data = Dataset((), (), ()) if X is None else as_dataset(X, y, "train", guesses)
         request = Request(
             method=ZeroShot() if X is None and method == Auto() else method,
             data=data if sample_weight is None else weighted(data, sample_weight),
@@ -312,7 +315,8 @@ class Classifier(Estimator):
         """Write the model as one small file, which `shotfit.load` and the commands open.
 
         Args:
-            path: The file. One that is there is replaced only once the new one is whole.
+            path: The file. An earlier model is replaced, once the new one is whole. An image or a
+                project is refused, and any other file is kept under another name.
 
         Example:
             >>> classifier.save("birds.shotfit")

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from shotfit.common.defaults import VERSION
 from shotfit.common.errors import ShotfitError, flag
-from shotfit.common.files import write_atomically
 from shotfit.methods.registry import methods_that
+from shotfit.outputs import check_output, holds, write_output
 from shotfit.scoring.predictor import Predictor
 
 LIMIT_BYTES = 2**31 - 1  # of a protobuf message
@@ -21,6 +21,7 @@ _OPSET = 20
 
 def export(predictor: Predictor, path: Path) -> None:
     """`predictor` must be on the CPU, in fp32. Its frozen image features may be in int8."""
+    check_output(path)
     if not find_spec("onnxscript"):
         raise ShotfitError("Exporting needs an extra: pip install '.[onnx]' in shotfit's folder.")
     if predictor.method.traits.text_per_image:
@@ -68,7 +69,11 @@ def export(predictor: Predictor, path: Path) -> None:
             f"Cannot write {path}: the weights take {weights / 2**30:.1f} GB, and an ONNX file "
             "holds at most 2 GB. Fit on a smaller backbone."
         )
-    write_atomically(path, program.model_proto.SerializeToString())
+    write_output(path, program.model_proto.SerializeToString(), is_exported)
+
+
+def is_exported(path: Path) -> bool:
+    return holds(b"\x0a\x0fshotfit_version", path)  # as a key of the metadata
 
 
 class _Graph(nn.Module):

@@ -1,7 +1,7 @@
 """Running a predictor over images, plainly or with an adaptation."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,6 +25,7 @@ from shotfit.datasets.inputs import Inputs, Labelled, Labels, as_dataset, each_i
 from shotfit.features.cache import FeatureCache
 from shotfit.features.encoder import Encoded, not_finite
 from shotfit.images.decoding import ImageSource
+from shotfit.images.fingerprints import fingerprints
 from shotfit.predictions.evaluation import Answer, Evaluation, evaluation
 from shotfit.predictions.rows import Row
 from shotfit.saving import models
@@ -68,7 +69,7 @@ class Stream:
         progress: bool = False,
         on_features: Callable[[Tensor], None] | None = None,
     ) -> None:
-        self._on_features = on_features
+        self._on_features, self._cache = on_features, cache
         self._predictor, self._adaptation, self._progress = predictor, adaptation, progress
         kind: type[Adapter[Any]] = adaptation.adapter_class() if adaptation else Unadapted
         self._adapter = kind(adaptation, predictor)
@@ -88,7 +89,15 @@ class Stream:
         # An iterator of pictures is not collected, since they may not all fit in memory.
         listed = None if is_stream(images) else list(each_image(images))
         windows = self._windows(each_image(images) if listed is None else listed)
-        return (row for window in windows for row in self._rows(window, top, min_confidence))
+        return (
+            replace(row, fingerprint=mark)
+            for window in windows
+            for row, mark in zip(
+                self._rows(window, top, min_confidence),
+                fingerprints([image.name for image in window.images], self._cache),
+                strict=True,
+            )
+        )
 
     def predict_proba(self, images: Inputs) -> NDArray[np.float64]:
         """A row of probabilities for each image. An unreadable one raises."""

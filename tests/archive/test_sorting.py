@@ -48,7 +48,8 @@ def test_each_image_is_filed_once_and_nothing_else_changes(run, predicted, flags
     assert contents() == wanted
     assert Path("sorted/cat/1.png").is_symlink() == bool(flags)
     assert Path("sorted/cat/1.png").stat().st_mtime == Path("a/1.png").stat().st_mtime
-    assert dict(list(csv.reader(RECORD.read_text("utf-8-sig").splitlines()))[1:]) == PLACES
+    record = csv.DictReader(RECORD.read_text("utf-8-sig").splitlines())
+    assert {line["original"]: line["sorted"] for line in record} == PLACES
 
     reordered = predicted(ROWS[::-1], "again.csv", pictures=False)
     assert "7 already there" in run("sort", reordered, "-o", "sorted", *flags).out

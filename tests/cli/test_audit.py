@@ -64,9 +64,10 @@ def test_a_sample_corrected_in_a_spreadsheet_counts_once_its_rows_are_marked_kno
     for path in sample:
         text = text.replace(f"{path},cat", f"{path},{Path(path).parent.name}")
     Path("edited.csv").write_text(text, "utf-8")
-    assert "to 'known'" in run(*AUDIT, "--answers", "edited.csv", code=2).err
+    assert "to 'known'" in run(*AUDIT, "--answers", "edited.csv", code=2).err  # the others
     Path("edited.csv").write_text(text.replace(",ok,", ",known,", 50), "utf-8")
-    assert "Only 50 of the 60" in run(*AUDIT, "--answers", "edited.csv", code=2).err
+    typed = sum("/dog/" in path for path in sample[50:])
+    assert f"Only {50 + typed} of the 60" in run(*AUDIT, "--answers", "edited.csv", code=2).err
     Path("edited.csv").write_text(text.replace(",ok,", ",known,"), "utf-8")
     assert run(*AUDIT, "--answers", "edited.csv").out == run(*AUDIT, *answer(sample)).out
 

@@ -20,7 +20,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning"),
 ]
 
-WRITERS = ("writer.py", "receipts.py", "checkpoints.py", "sorting.py", "common/files.py")
+WRITERS = ("writer.py", "checkpoints.py", "sorting.py", "common/files.py")
 
 
 def stopped(command, draw, how=signal.SIGKILL):

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from shotfit.cli.claims import claim_output
-from shotfit.common.files import write_atomically
+from shotfit.export import is_exported
+from shotfit.outputs import write_output
 from shotfit.predictions.rows import read_rows
 from shotfit.predictions.writer import open_rows
 
@@ -71,9 +71,8 @@ def test_an_exported_graph_is_replaced_but_another_is_set_aside(run):
     for key, kept in ("shotfit_version", []), ("version", ["m.earlier.onnx"]):
         onnx.helper.set_model_props(graph := onnx.ModelProto(), {key: "1"})
         onnx.save(graph, "m.onnx")
-        claim_output(Path("m.onnx"), "onnx")
         with warnings.catch_warnings(action="ignore"):
-            write_atomically(Path("m.onnx"), b"a newer graph")
+            write_output(Path("m.onnx"), b"a newer graph", is_exported)
         assert list(set_aside()) == kept
 
 
@@ -98,6 +97,7 @@ def test_nothing_is_set_aside_by_a_command_that_fails(predict):
 
 EDITS = {
     "a label typed over": lambda text: text.replace(",red,", ",blue,", 1),
+    "a note typed": lambda text: text.replace(",ok,,", ",ok,ask Ann,", 1),
     "a column added": lambda text: text.replace("\n", ",note\n"),
     "saved by Excel": lambda text: text.replace("\n", "\r\n"),
     "a row added": lambda text: f"{text}new.png,red,,,,,\n",
@@ -105,23 +105,21 @@ EDITS = {
 }
 
 
-@pytest.mark.parametrize(
-    ("edit", "flags"),
-    [("a label typed over", []), *((edit, ["--no-cache"]) for edit in [*EDITS][1:])],
-)
-def test_predictions_that_hold_somebodys_work_are_set_aside(predict, edit, flags):
-    predict(*flags)
+@pytest.mark.parametrize("edit", EDITS)
+def test_predictions_that_hold_somebodys_work_are_set_aside(predict, edit):
+    predict()
     mine = EDITS[edit](Path("rows.csv").read_bytes().decode()).encode()
     Path("rows.csv").write_bytes(mine)
-    predict(*flags)
+    predict()
     assert set_aside() == {"rows.earlier.csv": mine}
 
 
-def test_predictions_of_format_1_are_replaced(predict):
+def test_predictions_of_an_earlier_format_are_kept_since_they_would_not_show_a_typed_label(predict):
     half = Path(__file__).parents[1] / "saved/format-1/half.csv"
-    Path("rows.csv").write_bytes(half.read_bytes().rpartition(b"\n")[0] + b"\n")
-    assert predict().err == ""
+    Path("rows.csv").write_bytes(old := half.read_bytes().rpartition(b"\n")[0] + b"\n")
+    predict()
     assert len(labels()) == 9
+    assert set_aside() == {"rows.earlier.csv": old}
 
 
 def test_resuming_through_a_link_or_from_another_folder_adds_nothing(predict, monkeypatch):

@@ -132,6 +132,19 @@ def test_a_catalogue_of_accession_numbers():
     assert found == [("pics/box/1987.3.12.TIF", "fish"), ("pics/99", "bat"), ("pics/é.png", "bat")]
 
 
+@pytest.mark.parametrize("old", ["archive/", "/home/ann/archive/", "D:\\old\\archive\\", ""])
+@pytest.mark.parametrize("header", ["image,label", "path,label,confidence,status,error"])
+@pytest.mark.parametrize("gone", ["1.jpg", "a/1.jpg", None])
+def test_a_renamed_folder_is_found_and_a_namesake_gets_no_label(old, header, gone):
+    names = ["1.jpg", "a/1.jpg", "a/2.jpg", "b/3.jpg"]
+    for name in {*names, "b/a/1.jpg" if old or gone != "1.jpg" else "a/2.jpg"} - {gone}:
+        Path("photos", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("photos", name).touch()
+    lines = "".join(f"{old}{name},{name}\n" for name in names)
+    found = labelled(written(f"{header}\n{lines}"), images=Path("photos"))
+    assert found == [(f"photos/{name}", name) for name in names]
+
+
 def test_a_missing_file_is_not_taken_from_another_folder():
     found = labelled(written(CLEAN + "other/1.jpg,x\n"), images=Path())
     assert found == [*EXPECTED, ("other/1.jpg", "x")]

@@ -67,7 +67,7 @@ def test_corrections_survive_a_reload_and_reach_the_next_fit(run, visit, clip, t
     assert counts(page, "classes")["crimson"] == "1"
     wanted = {"blue/00.png": "green", "green/03.png": runner_up, "red/06.png": "crimson"}
     table = downloaded(page, "Downloads/corrections.csv")
-    assert table == {str(Path("archive", name).resolve()): to for name, to in wanted.items()}
+    assert table == {f"archive/{name}": to for name, to in wanted.items()}
 
     os.chdir("Downloads")
     run("fit", train, "corrections.csv", "-o", "m", "--backbone", clip)
@@ -172,7 +172,7 @@ def test_a_new_name_that_begins_like_an_old_one_is_new(review):
         type_class(page, name)
     with page.expect_download() as download:
         press(page, "d")
-    assert Path(download.value.path()).read_text("utf-8").count(",1,known,,review\n") == 3
+    assert Path(download.value.path()).read_text("utf-8").count(",1,known,,review,p") == 3
     assert list(labelled(page).values()) == ["ca", "dog", "none of these"]
 
 
@@ -184,6 +184,24 @@ def test_decisions_that_the_released_page_stored_are_found(review):
     page.evaluate("pair => localStorage.setItem(...pair)", [key, json.dumps([[str(place), "fox"]])])
     page.reload()
     assert labelled(page) == {"1.png": "fox"}
+
+
+def test_decisions_stay_with_their_pictures_when_the_files_are_renumbered(run, visit, clip, test):
+    shutil.copytree(test / "red", "archive")
+    run("search", "archive", "--text", "red", "--backbone", clip, "-o", "found.csv")
+    run("review", "found.csv", "-o", "review.html")
+    page = visit("review.html")
+    page.click(".card img[alt='06.png']")
+    type_class(page, "fox")
+    downloaded(page, "before.csv")
+
+    for old, new in ("08", "09"), ("07", "08"), ("06", "07"):
+        Path(f"archive/{old}.png").rename(f"archive/{new}.png")
+    run("review", "found.csv", "-o", "review.html")
+    page.reload()
+    assert downloaded(page, "after.csv") == {"archive/07.png": "fox"}
+    (found,) = read_dataset("before.csv", "train").images
+    assert Path(found).samefile("archive/07.png")
 
 
 def test_search_results_have_scores_and_are_renamed_together(review):
@@ -209,7 +227,7 @@ def test_a_sample_is_whole_in_order_and_blind(review):
     press(page, "Escape", "2")
     assert texts(page, ".mine .note") == ["Yours, not cat"]
     assert labelled(page) == {"1.png": "dog"}
-    assert Path("mine.csv").read_text("utf-8").endswith(",audit\n")
+    assert Path("mine.csv").read_text("utf-8").count(",audit,p") == 1
 
 
 def test_suggestions_without_labels_keep_their_order_and_take_a_selection(review):
@@ -276,7 +294,7 @@ def test_names_stay_text_in_the_page_and_the_table(run, visit, predicted):
     data = read_dataset("mine.csv", "train", columns=("scan", "motif"))
     labels = [data.classes[target].label for target in data.targets]
     assert dict(zip(data.images, labels, strict=True)) == {
-        str(Path(file).resolve()): label for file, label in zip(files, MARKUP, strict=True)
+        str(Path(file)): label for file, label in zip(files, MARKUP, strict=True)
     }
 
 

@@ -23,8 +23,8 @@ def test_the_choice_of_rows(seed):
         for n, share in enumerate(shares)
     ]
     limit, files = draw.randint(10, 250), {row.path: row.path for row in rows}
-    chosen = worth_checking(Predictions(rows, files, {}, ""), limit)
-    assert chosen == worth_checking(Predictions(draw.sample(rows, len(rows)), files, {}, ""), limit)
+    chosen = worth_checking(Predictions(rows, files, ""), limit)
+    assert chosen == worth_checking(Predictions(draw.sample(rows, len(rows)), files, ""), limit)
     assert len(set(chosen)) == min(limit, len(rows))
     for label in {row.label for row in rows}:
         assert max((r for r in rows if r.label == label), key=lambda r: r.confidence) in chosen
@@ -65,7 +65,7 @@ def test_an_image_that_has_gone_is_named(run, predicted):
         (ROWS, "review labels.csv -o absent/page.html", "no folder absent"),
         (ROWS, "review absent.csv -o page.html", "Cannot read absent.csv"),
         (ROWS, "evaluate m a --report a/1.png", "End its name in .html"),
-        (ROWS, "sort labels.csv -o a", "not an empty folder"),
+        (ROWS, "sort labels.csv -o a", "inside the archive"),
         (ROWS, "sort labels.csv -o labels.csv", "not an empty folder"),
         (ROWS, "sort labels.csv -o labels.csv/inside", "Cannot write"),
         ([], "sort labels.csv -o sorted", "no labelled images"),

@@ -43,8 +43,8 @@ def test_rows_come_back_unchanged(path):
 def test_csv_is_safe_to_open_in_excel(tmp_path):
     run(tmp_path / "p.csv", [Row("=1.png", "窗花", 1 / 3, "ok", alternatives=((-1, 0.25),))])
     assert (tmp_path / "p.csv").read_bytes().decode() == (
-        "\ufeffpath,label,confidence,status,error,label_2,confidence_2,model,reason\n"
-        "'=1.png,窗花,0.333333,ok,,-1,0.25,m1,\n"
+        "\ufeffpath,label,confidence,status,error,label_2,confidence_2,model,reason,fingerprint,guess\n"
+        "'=1.png,窗花,0.333333,ok,,-1,0.25,m1,,,窗花\n"
     )
 
 
@@ -65,6 +65,8 @@ def test_json_lines_keep_numbers(tmp_path):
         "error": "",
         "model": "m1",
         "reason": "",
+        "fingerprint": "",
+        "guess": 0,
     }
     assert json.loads((tmp_path / "p.jsonl").read_text()) == record
     assert list(read_rows(tmp_path / "p.jsonl")) == [Row("a", 0, 0.5, "ok")]
@@ -72,8 +74,10 @@ def test_json_lines_keep_numbers(tmp_path):
 
 def test_standard_output(capsys):
     run(None, ROWS[:1], top=1)
-    expected = "path,label,confidence,status,error,model,reason\n剪纸/1.jpg,窗花,0.75,ok,,m1,\n"
-    assert capsys.readouterr().out == expected
+    assert capsys.readouterr().out == (
+        "path,label,confidence,status,error,model,reason,fingerprint,guess\n"
+        "剪纸/1.jpg,窗花,0.75,ok,,m1,,,窗花\n"
+    )
 
 
 def test_rows_that_a_spreadsheet_saved(tmp_path):
@@ -116,7 +120,7 @@ def test_another_run_is_not_resumed(path, change, message):
     assert path.read_bytes() == before
 
 
-@pytest.mark.parametrize("content", [b"my notes", b"image,label\na.png,cat\n", b"\xff\n"])
+@pytest.mark.parametrize("content", [b"my notes", b"image,label\na.png,cat\n", b"\xfe\n"])
 def test_a_foreign_file_is_not_resumed(path, content):
     path.write_bytes(content)
     with pytest.raises(ShotfitError, match="Cannot resume"):
@@ -133,10 +137,11 @@ def test_a_stray_quote_does_not_cut_off_the_rows_after_it(tmp_path):
 
 
 def test_an_earlier_file_survives_until_its_replacement_is_finished(path):
-    path.write_text("earlier")
+    run(path, ROWS[:1], model="m0")
+    earlier = path.read_bytes()
     with pytest.warns(ShotfitWarning, match="unchanged"), pytest.raises(KeyboardInterrupt):
         run(path, interrupted(ROWS[:2]))
-    assert path.read_text() == "earlier"
+    assert path.read_bytes() == earlier
     with open_rows(path, model="m1", top=2, resume=True) as writer:
         assert len(writer.done) == 2
     assert list(read_rows(path)) == ROWS[:2]

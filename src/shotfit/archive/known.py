@@ -1,54 +1,85 @@
-"""Labels that the user has already given, which predictions must not replace."""
+"""What new predictions must not replace: the user's own labels, and rows that were good."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 from shotfit.common.errors import ShotfitError, listed, warn
-from shotfit.common.labels import Label
 from shotfit.datasets.classes import Class, match_labels
 from shotfit.datasets.dataset import Dataset
 from shotfit.images.decoding import name_of
-from shotfit.images.walking import identity
+from shotfit.images.fingerprints import fingerprints, follow
+from shotfit.images.walking import identities, identity, respelled
 from shotfit.predictions.resuming import Done
-from shotfit.predictions.rows import Row
+from shotfit.predictions.rows import Row, one_each
+from shotfit.predictions.untouched import earlier_rows
+from shotfit.tabular.writing import as_file_name
 
 
-def known_labels(
-    data: Dataset, images: Iterable[str], classes: Sequence[Class]
-) -> dict[str, Label]:
-    """The label of each of `images` that `data` holds, spelled as in `classes` if it is there."""
-    given = [own.label for own in data.classes]
-    labels = [
-        label if match is None else classes[match].label
-        for label, match in zip(given, match_labels(given, classes), strict=True)
-    ]
-    by_file = {
-        identity(name_of(image)): labels[target]
-        for image, target in zip(data.images, data.targets, strict=True)
-    }
-    known = {image: by_file[file] for image in images if (file := identity(image)) in by_file}
-    if missing := [file for file in by_file if not os.path.lexists(file)]:
+def known_rows(
+    images: Sequence[str],
+    earlier: Iterable[Row],
+    data: Dataset | None,
+    classes: Sequence[Class],
+    cache: bool,
+) -> dict[str, Row]:
+    """A row for each of `images` that the user has labelled: in `data`, or else in `earlier` rows.
+
+    Its label is spelled as in `classes`, if it is there.
+    """
+    kept = one_each(row for row in earlier if row.status == "known" and row.label is not None)
+    places = [(respelled(Path(), as_file_name(row.path)), row.fingerprint) for row in kept]
+    pairs = zip(follow(places, images, cache), kept, strict=True)
+    labels = {identity(file): str(row.label) for file, row in pairs if file}
+    data = data or Dataset((), (), ())
+    names = (str(data.classes[target].label) for target in data.targets)
+    given = dict(zip((identity(name_of(image)) for image in data.images), names, strict=True))
+    labels |= given
+    files = {image: file for image, file in identities(images if labels else ()) if file in labels}
+    if missing := [file for file in given if not os.path.lexists(file)]:
         warn(f"--known names images that are not there: {listed(missing)}.")
-    if not known:
+    if given and given.keys().isdisjoint(files.values()):
         warn("--known labels none of these images. It goes by the file, so a copy does not count.")
-    return known
+    own = [labels[file] for file in files.values()]
+    found = zip(files, own, match_labels(own, classes), fingerprints(files, cache), strict=True)
+    return {
+        image: Row(
+            image, label if at is None else classes[at].label, 1.0, "known", fingerprint=mark
+        )
+        for image, label, at, mark in found
+    }
 
 
-def check_resumable(known: Mapping[str, Label], done: Done) -> None:
+def check_still_readable(table: Path, failed: Iterable[Row], encoding: str) -> None:
+    """Refuse to put errors in place of good rows, unless the files themselves have changed."""
+    marks = {identity(row.path): row.fingerprint for row in failed}
+    if lost := [
+        row.path
+        for row in earlier_rows(table if marks else None, encoding)
+        if row.status != "error" and marks.get(identity(row.path)) in ("", row.fingerprint)
+    ]:
+        raise ShotfitError(
+            f"{len(lost):,} pictures that have a row in {table} cannot be read now, such as "
+            f"{lost[0]}. If their drive has dropped out, connect it and add --resume. Otherwise "
+            "write to another file."
+        )
+
+
+def check_resumable(known: Mapping[str, Row], done: Done) -> None:
     if stale := [
-        path for path, label in known.items() if path in done and not done.knows(path, label)
+        path for path, row in known.items() if path in done and not done.knows(path, row.label)
     ]:
         raise ShotfitError(
             f"Cannot resume: the rows of {listed(stale)} were written without the labels that "
-            "--known now gives them. Run it again without --resume."
+            "you have given them since. Run it again without --resume."
         )
 
 
 def with_known(
-    images: Iterable[str], known: Mapping[str, Label], others: Iterable[Row]
+    images: Iterable[str], known: Mapping[str, Row], others: Iterable[Row]
 ) -> Iterator[Row]:
     """A row for each image in turn. `others` are the rows of those that are not known."""
     predicted = iter(others)
     for image in images:
-        yield Row(image, known[image], 1.0, "known") if image in known else next(predicted)
+        yield known[image] if image in known else next(predicted)
     yield from predicted  # none is left, but a progress bar must see its end

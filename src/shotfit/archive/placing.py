@@ -10,11 +10,10 @@ from shotfit.archive.companions import Shot, companions, could_accompany, shot_o
 from shotfit.archive.naming import Names, portable
 from shotfit.common.errors import ShotfitError, listed, warn
 from shotfit.common.labels import is_none_of_these
+from shotfit.datasets.folders import UNSURE, Placed
 from shotfit.images.formats import has_raw_suffix
-from shotfit.predictions.rows import Row
+from shotfit.predictions.rows import Row, is_same_picture
 from shotfit.tabular.writing import storable
-
-UNSURE = "unsure"
 
 
 class Filing(NamedTuple):
@@ -31,17 +30,6 @@ class Filing(NamedTuple):
     original: Path
     place: str
     is_companion: bool = False
-
-
-class Placed(NamedTuple):
-    """A line of the record that a sorted folder keeps."""
-
-    path: str
-    place: str
-
-    @property
-    def folder(self) -> str:
-        return self.place.partition("/")[0]
 
 
 def plan(
@@ -67,7 +55,7 @@ def plan(
             members.setdefault(other, Filing(beside, other, folder, is_companion=True))
 
     names: defaultdict[str, Names] = defaultdict(Names)
-    given = {(line.path, line.folder): line.place.partition("/")[2] for line in earlier}
+    given = {(line.original, line.folder): line.sorted.partition("/")[2] for line in earlier}
     for (_, folder), name in given.items():
         names[folder].take(name)
     filings = []
@@ -105,18 +93,18 @@ def _earlier_folders(rows: Sequence[Row], earlier: Sequence[Placed], into: Path)
     kept: dict[Row, str] = {}
     strays = set()
     for line in earlier:
-        if (row := by_path.get(line.path)) is None:
-            if not could_accompany(PurePath(line.path)):
-                strays.add(line.path)
-        elif _suits(row, line.folder):
+        if (row := by_path.get(line.original)) is None:
+            if not could_accompany(PurePath(line.original)):
+                strays.add(line.original)
+        elif _suits(row, line.folder) and is_same_picture(row.fingerprint, line.fingerprint):
             kept[row] = line.folder
         elif row.status != "error":
-            strays.add(line.path)
-    if strays or (earlier and not any(line.path in by_path for line in earlier)):
+            strays.add(line.original)
+    if strays or (earlier and not any(line.original in by_path for line in earlier)):
         raise ShotfitError(
-            f"{into} was sorted from other predictions, and the two would mix: these have no row "
-            f"or another label for {listed(sorted(strays) or [earlier[0].path], 3)}. "
-            "Give a new folder."
+            f"{into} was sorted from other predictions, and the two would mix: these have no row, "
+            "another label or another picture for "
+            f"{listed(sorted(strays) or [earlier[0].original], 3)}. Give a new folder."
         )
     return kept
 

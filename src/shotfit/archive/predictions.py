@@ -1,45 +1,80 @@
 """A prediction file, checked and joined to the images that it names."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
-from shotfit.archive.moves import find_predicted
-from shotfit.common.errors import ShotfitError
-from shotfit.predictions.rows import Row, read_stamped_rows
+from shotfit.common.errors import ShotfitError, listed, warn
+from shotfit.common.files import StrPath
+from shotfit.datasets.locating import locate_predicted
+from shotfit.images.fingerprints import around, follow
+from shotfit.predictions.rows import CHANGED, Row, one_each, read_stamped_rows
+from shotfit.predictions.untouched import encoding_of
 
 
 @dataclass(frozen=True)
 class Predictions:
-    """The rows of readable images; by their paths, where each is and why others are unreadable.
+    """A table's rows, and by their paths the file that holds each picture now.
 
-    An `unsure` row may have no label and no confidence, as `suggest` writes it.
+    An `unsure` row may have no label and no confidence, as `suggest` writes it. A row whose
+    picture has given way to another has no file.
     """
 
-    rows: list[Row]
+    every_row: list[Row]
     files: dict[str, str]
-    unreadable: dict[str, str]
     made_by: str  # the `model` column, or empty if the rows do not agree on it
 
-    def file(self, row: Row) -> Path:
-        """The image's absolute path. If it is a link, it keeps its own name."""
-        file = Path(self.files[row.path])
-        return file.parent.resolve() / file.name
+    @cached_property
+    def rows(self) -> list[Row]:
+        """Those of the readable images."""
+        return [row for row in self.every_row if row.status != "error" and row.path in self.files]
+
+    @property
+    def changed(self) -> list[str]:
+        return [row.path for row in self.every_row if row.path not in self.files]
+
+    def absent(self) -> set[str]:
+        """The paths of the rows whose pictures cannot be found, or have changed."""
+        missing = (row.path for row in self.rows if not os.path.exists(self.files[row.path]))  # noqa: PTH110
+        return {*missing, *self.changed}
+
+    def relocated(self, rows: Iterable[Row]) -> list[Row]:
+        """Those of the rows that have a file, with that as their path."""
+        return [replace(row, path=self.files[row.path]) for row in rows if row.path in self.files]
 
 
 def open_predictions(path: Path, images: Path | None, encoding: str) -> Predictions:
-    stamped = list(read_stamped_rows(path, encoding))
+    stamped = list(read_stamped_rows(path, encoding_of(path, encoding)))
     stamps = {stamp for _, stamp in stamped}
-    latest = {row.path: row for row, _ in stamped}.values()
-    rows = [_checked(row, path) for row in latest if row.status != "error"]
-    if not rows:
+    rows = [_checked(row, path) for row in one_each(row for row, _ in stamped)]
+    if all(row.status == "error" for row in rows):
         raise ShotfitError(f"{path} holds no labelled images. Run predict on readable ones.")
-    unreadable = {row.path: row.error for row in latest if row.status == "error"}
-    files = find_predicted([*(row.path for row in rows), *unreadable], path, images)
-    return Predictions(rows, files, unreadable, stamps.pop() if len(stamps) == 1 else "")
+    made_by = stamps.pop() if len(stamps) == 1 else ""
+    found = locate_predicted([(r.path, r.fingerprint) for r in rows], path, images, (), made_by)
+    return Predictions(rows, _by_path(rows, found), made_by)
+
+
+def followed(rows: Iterable[Row], files: Mapping[str, StrPath] | None = None) -> Predictions:
+    """The same for rows in memory, whose pictures were at their paths or else at `files`."""
+    rows = one_each(rows)
+    places = [os.fspath((files or {}).get(row.path, row.path)) for row in rows]
+    found = follow(
+        [(at, row.fingerprint) for at, row in zip(places, rows, strict=True)], around(places)
+    )
+    return Predictions(rows, _by_path(rows, found), "")
+
+
+def _by_path(rows: Iterable[Row], found: Iterable[str | None]) -> dict[str, str]:
+    files = {row.path: file for row, file in zip(rows, found, strict=True)}
+    if changed := [path for path, file in files.items() if file is None]:
+        warn(f"Left out {listed(changed)}: {CHANGED}")
+    return {path: file for path, file in files.items() if file is not None}
 
 
 def _checked(row: Row, path: Path) -> Row:
-    if row.label is None and row.status != "unsure":
+    if row.label is None and row.status not in ("unsure", "error"):
         raise ShotfitError(f"In {path}, {row.path} has no label. Give it one, or delete its row.")
     if not 0 <= (row.confidence or 0) <= 1:
         raise ShotfitError(

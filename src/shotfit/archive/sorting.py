@@ -3,14 +3,14 @@
 import contextlib
 import filecmp
 import os
-import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from shotfit.archive.placing import Filing, Placed, as_recorded, plan
+from shotfit.archive.placing import Filing, as_recorded, plan
+from shotfit.archive.predictions import followed
 from shotfit.common.errors import ShotfitError, flag, warn
 from shotfit.common.files import (
     StrPath,
@@ -20,16 +20,13 @@ from shotfit.common.files import (
     remove_drafts,
     write_atomically,
 )
-from shotfit.images.walking import listing
-from shotfit.predictions.rows import Row
-from shotfit.predictions.untouched import records_as_written
+from shotfit.datasets.folders import Placed, read_record
+from shotfit.images.fingerprints import fingerprints
+from shotfit.images.walking import SORT_RECORD, common_folders, listing
+from shotfit.outputs import check_outside
+from shotfit.predictions.rows import CHANGED, Row
 from shotfit.tabular.text import cannot_read
 from shotfit.tabular.writing import Csv
-
-RECORD = ".shotfit-sort.csv"
-
-# A folder and a name that lead nowhere else, whoever has edited the record.
-_PLACE = re.compile(r"[^./\\:\0][^/\\:\0]*/[^./\\:\0][^/\\:\0]*")
 
 Outcome = Literal["filed", "already there", "left alone", "unreadable"]
 
@@ -40,7 +37,7 @@ class Sorted:
 
     Attributes:
         outcomes: What became of each image and each companion.
-        errors: By path, the reason of each `error` row that was left out.
+        errors: By path, why a row was left out: it is an `error`, or its picture has changed.
     """
 
     outcomes: dict[Filing, Outcome]
@@ -52,44 +49,60 @@ def sort_images(
     folder: StrPath,
     *,
     files: Mapping[str, StrPath] | None = None,
+    archive: Iterable[StrPath] | None = None,
     link: bool = False,
     dry_run: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> Sorted:
     """Copy each image, with its sidecars, RAW twin and movie, into the folder of its class.
 
-    Images without a class go to `unsure`. Called again, it adds only what is missing.
+    Images without a class go to `unsure`. Called again, it adds only what is missing. A row goes
+    with its picture, even if the files have been renamed since.
 
     Args:
-        rows: The predictions. Of several rows for one path, the last counts.
-        folder: A new or empty folder, or one sorted from these rows or from some of them.
+        rows: The predictions. Of several rows for one path, a known one or else the last counts.
+        folder: A new or empty folder, or one sorted from these rows or from some of them. It
+            must lie outside the archive.
         files: Where the image of each path is, if not at the path itself.
+        archive: The archive's folders. By default, the nearest that holds all the images, unless
+            that is the working folder.
         link: Make symbolic links, not copies.
         dry_run: Write nothing.
         progress: Called after each file with the number done and the number in all. An
             exception from it stops the work, and the files so far are kept.
 
     Raises:
-        ShotfitError: If the folder holds other things, or cannot be written.
+        ShotfitError: If the folder is in the archive, holds other things, or cannot be written.
     """
-    folder = Path(folder)
-    latest = list({row.path: row for row in rows}.values())
-    originals = {row.path: _absolute((files or {}).get(row.path, row.path)) for row in latest}
+    folder, found = Path(folder), followed(rows, files)
+    originals = {path: _absolute(file) for path, file in found.files.items()}
+    check_outside(
+        folder, common_folders(found.files.values(), [Path()]) if archive is None else archive
+    )
+    # A row without a fingerprint gets one, by which the record will know its copy.
+    unmarked = {row.path: found.files[row.path] for row in found.rows if not row.fingerprint}
+    marks = dict(zip(unmarked, fingerprints(unmarked.values()), strict=True))
+    latest = [
+        replace(row, fingerprint=marks.get(row.path, row.fingerprint))
+        if row.path in originals
+        else Row(row.path, None, None, "error", CHANGED)
+        for row in found.every_row
+    ]
     outcomes: dict[Filing, Outcome] = {}
     with contextlib.nullcontext() if dry_run else _claimed(folder):
         earlier = _read_record(folder)
         filings = plan(latest, originals, earlier, folder)
         if not dry_run:
-            _write_record(folder, earlier, filings)
+            _write_record(folder, earlier, filings, latest)
         for filing in filings:
             outcomes[filing] = _file(filing.original, folder / filing.place, link, dry_run)
             if progress:
                 progress(len(outcomes), len(filings))
     # A RAW file that cannot be read still goes with its twin.
     placed = {filing.original for filing in filings}
-    errors = {row.path: row.error for row in latest if originals[row.path] not in placed}
-    for path, reason in errors.items():
-        warn(f"Cannot read {path}: {reason}")
+    errors = {row.path: row.error for row in latest if originals.get(row.path) not in placed}
+    for path in filter(originals.__contains__, errors):
+        warn(f"Cannot read {path}: {errors[path]}")
     return Sorted(outcomes, errors)
 
 
@@ -105,7 +118,7 @@ def _claimed(folder: Path) -> Iterator[None]:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise cannot_write(folder, error) from error
-    with only_writer(folder / RECORD, folder):
+    with only_writer(folder / SORT_RECORD, folder):
         for each in (folder, *listing(folder)[0]):
             remove_drafts(each)
         yield
@@ -113,34 +126,27 @@ def _claimed(folder: Path) -> Iterator[None]:
 
 def _read_record(folder: Path) -> list[Placed]:
     """What the folder holds already. Refuses one that holds other things."""
-    record = folder / RECORD
     try:
-        if not record.is_file():
-            if folder.exists() and (not folder.is_dir() or any(listing(folder))):
-                raise ShotfitError(
-                    f"{folder} exists and is not an empty folder. Give a new folder."
-                )
-            return []
-        lines = [Placed(f["original"], f["sorted"]) for _, f in records_as_written(record)]
-        if not all(_PLACE.fullmatch(line.place) for line in lines):
-            raise ValueError(record)
+        if (folder / SORT_RECORD).is_file():
+            return read_record(folder)
+        if folder.exists() and (not folder.is_dir() or any(listing(folder))):
+            raise ShotfitError(f"{folder} exists and is not an empty folder. Give a new folder.")
     except OSError as error:
         raise cannot_read(folder, error) from error
-    except (KeyError, ValueError) as error:
-        raise ShotfitError(
-            f"{record} has been changed, so it no longer says what {folder} holds. "
-            "Give a new folder."
-        ) from error
-    return lines
+    return []
 
 
-def _write_record(folder: Path, earlier: Sequence[Placed], filings: Sequence[Filing]) -> None:
-    """Write down where each file comes from, before any is filed."""
-    lines = {*earlier, *(Placed(as_recorded(filing.path), filing.place) for filing in filings)}
-    if lines != set(earlier):
-        form = Csv(["original", "sorted"])
-        rows = (form.encode({"original": path, "sorted": place}) for path, place in sorted(lines))
-        write_atomically(folder / RECORD, form.header + b"".join(rows))
+def _write_record(
+    folder: Path, earlier: Sequence[Placed], filings: Sequence[Filing], rows: Sequence[Row]
+) -> None:
+    """Write down where each file comes from and whose its label is, before any is filed."""
+    facts = {row.path: (row.status, row.fingerprint) for row in rows if row.status != "error"}
+    new = (Placed(as_recorded(f.path), f.place, *facts.get(f.path, ())) for f in filings)
+    lines = sorted({line[:2]: line for line in (*earlier, *new)}.values())
+    if lines != earlier:
+        form = Csv(Placed._fields)
+        content = b"".join(form.encode(line._asdict()) for line in lines)
+        write_atomically(folder / SORT_RECORD, form.header + content)
 
 
 def _file(original: Path, place: Path, link: bool, dry_run: bool) -> Outcome:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -29,7 +30,6 @@ from shotfit.cli import (
 )
 from shotfit.cli.output import complain
 from shotfit.common.errors import ShotfitError, ShotfitWarning, Wording
-from shotfit.common.files import REPLACEABLE
 from shotfit.common.registry import import_module
 from shotfit.common.terminal import guarded_output
 
@@ -72,6 +72,8 @@ def _before_any_command(
 def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:
         _leave_ascii()
+        # A polite kill unwinds as Ctrl-C does, so that no temporary file is left.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     Wording.is_command = True
     try:
         with guarded_output(), warnings.catch_warnings(action="ignore"):
@@ -86,7 +88,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(130)
     finally:
         Wording.is_command = False
-        REPLACEABLE.clear()
 
 
 def _leave_ascii() -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +11,7 @@ from typer import Argument, Option
 from shotfit.cli import flags
 from shotfit.cli.output import percent, print_json, print_table
 from shotfit.cli.steps import print_next
-from shotfit.common.errors import ShotfitError
+from shotfit.common.errors import ShotfitError, listed, warn
 
 if TYPE_CHECKING:
     from shotfit.archive.audit import Audit
@@ -54,20 +55,26 @@ def run(
     --count and --seed, it says how right the model is and which labels you can rely on.
     """
     from shotfit.archive.audit import answers_in, audit, draw_sample
-    from shotfit.cli.predicted import encoding_of, open_beside
-    from shotfit.predictions.rows import SAMPLED, read_rows
+    from shotfit.archive.audit.sampling import as_drawn
+    from shotfit.archive.predictions import open_predictions
+    from shotfit.outputs import check_output
+    from shotfit.predictions.rows import SAMPLED, read_stamped_rows
+    from shotfit.predictions.untouched import encoding_of
 
     if not (answers or output):
         raise ShotfitError("Give -o SAMPLE to draw the pictures to check, then --answers DATA.")
-    flags.claim_output(output, "predictions", predictions, *(answers or ()))
-    opened = open_beside(predictions, images, encoding)
+    check_output(output, predictions, *(answers or ()))
+    opened = open_predictions(predictions, images, encoding)
     if opened.made_by == SAMPLED:
         raise ShotfitError(f"{predictions} is a sample. Give the predictions it was drawn from.")
-    sample = draw_sample(opened.rows, count, seed)
+    # Nobody can check a picture that is not there, so the promise leaves it out.
+    if gone := opened.absent():
+        warn(f"The audit leaves out {listed(sorted(gone))}, which cannot be found.")
+    rows = [row for row in opened.every_row if row.path not in gone]
     found_in = ["--images", images] if images else []
 
     if not answers:
-        _write(output, sample, SAMPLED)
+        _write(output, sample := opened.relocated(draw_sample(rows, count, seed)), SAMPLED)
         if as_json:
             print_json({"sample": [row.path for row in sample], "count": count, "seed": seed})
             return
@@ -82,15 +89,22 @@ def run(
         )
         return
 
-    for source in answers:
-        _refuse_sorted(source)
-    data = flags.read_data(answers, "test", images, columns, encoding)
-    given = answers_in(data, {row.path: opened.files[row.path] for row in sample})
-    found = audit(
-        read_rows(predictions, encoding_of(predictions, encoding)), given, count, seed, target
-    )
+    near = [*opened.files.values()]
+    data = flags.read_data(answers, "test", images, columns, encoding, near=near, guesses=True)
+    known = {row.path for row in rows if row.status == "known"}
+    guesses = read_stamped_rows(predictions, encoding_of(predictions, encoding), as_guessed=True)
+    typed = {row.path: row for row, _ in guesses if row.path in known and row.status != "known"}
+    asked = [*(row.path for row in draw_sample(rows, count, seed)), *typed]
+    given = answers_in(data, {path: opened.files[path] for path in asked})
+    rows = as_drawn(rows, {path: typed[path] for path in typed.keys() & given}, count, seed)
+    found = audit(rows, given, count, seed, target)
     if output:
-        _write(output, found.rows, opened.made_by)
+        absent = [
+            replace(row, status="unsure", reason="not assured") if row.status == "ok" else row
+            for row in opened.every_row
+            if row.path in gone
+        ]
+        _write(output, [*absent, *opened.relocated(found.rows)], opened.made_by)
     if as_json:
         print_json(found.figures())
         return
@@ -111,20 +125,11 @@ def run(
         print("To save the labels that you can rely on, run this again with: -o assured.csv")
 
 
-def _refuse_sorted(source: Path) -> None:
-    from shotfit.archive.sorting import RECORD
-
-    if (source / RECORD).is_file():
-        raise ShotfitError(
-            f"'shotfit sort' filled {source}, so it holds guesses, not answers. Once you have "
-            f"checked every picture of the sample in it, delete {source / RECORD}."
-        )
-
-
 def _write(path: Path | None, rows: Sequence["Row"], model: str) -> None:
     from shotfit.predictions.writer import open_rows
 
-    with open_rows(path, model=model, top=1 + max(len(row.alternatives) for row in rows)) as writer:
+    top = 1 + max(len(row.alternatives) for row in rows)
+    with open_rows(path, model=model, top=top, identify=False) as writer:
         for row in rows:
             writer.write(row)
 

@@ -26,7 +26,6 @@ def run(
 
     write_digits(folder)
     model, test = folder / "digits.shotfit", folder / "test"
-    flags.claim_output(model, "model")
     print(f"Wrote handwritten digits to {folder}. Learning from {SHOTS} of each...", flush=True)
     classifier = Classifier(
         backbone=backbone, template=TEMPLATE, device=device, precision=precision, cache=not no_cache

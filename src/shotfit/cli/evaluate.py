@@ -45,8 +45,7 @@ def run(
     from shotfit.pages.page import check_page
 
     if report:
-        check_page(report)
-        flags.claim_output(report, "page", model, data, classes)
+        check_page(report, model, data, classes)
     test = flags.read_data([data], "test", images, columns, encoding)
 
     from shotfit.pages.report import write_report
@@ -59,7 +58,7 @@ def run(
     answers = stream.answers(test, min_confidence, seed)
     result = evaluation(answers)
     if report:
-        write_report(report, answers, f"{model.name} on {data}")
+        write_report(report, answers, f"{model.name} on {data.resolve().name}")
     if as_json:
         print_json(asdict(result))
     else:

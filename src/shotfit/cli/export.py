@@ -24,11 +24,13 @@ def run(
     ] = "fp32",
 ) -> None:
     """Write a model as an ONNX file, which runs without shotfit."""
+    from shotfit.outputs import check_output
+
     if output.suffix.lower() != ".onnx":
         raise ShotfitError(f"Cannot export to {output}. End its name in .onnx.")
     if precision not in _PRECISIONS:
         raise unknown("precision for export", precision, _PRECISIONS)
-    flags.claim_output(output, "onnx", model, classes)
+    check_output(output, model, classes)
 
     from shotfit.export import export
     from shotfit.saving import models

@@ -42,6 +42,9 @@ def run(
         Path | None,
         Option(metavar="DIR", help="Unlabelled images of the same kind, to learn from."),
     ] = None,
+    guesses: Annotated[
+        bool, Option("--guesses", help="Learn also from what 'shotfit sort' filed by a guess.")
+    ] = False,
     images: flags.Images = None,
     columns: flags.Columns = None,
     encoding: flags.Encoding = "utf-8",
@@ -55,12 +58,14 @@ def run(
     If training is stopped, the same command goes on from its last epoch.
     """
     from shotfit.datasets.classes import read_classes
+    from shotfit.outputs import check_output
 
     if not (data or classes):
         raise ShotfitError("Give a folder of class folders, or --classes for a zero-shot model.")
-    flags.claim_output(output, "model", *(data or ()), classes, val, unlabelled)
-    train = flags.read_data(data, "train", images, columns, encoding) if data else None
-    held_out = flags.read_data([val], "val", images, columns, encoding) if val else None
+    check_output(output, *(data or ()), classes, val, unlabelled)
+    reading = images, columns, encoding
+    train = flags.read_data(data, "train", *reading, guesses=guesses) if data else None
+    held_out = flags.read_data([val], "val", *reading) if val else None
     described = read_classes(classes, encoding) if classes else None
 
     from shotfit.classifier import Classifier

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from shotfit.cli.claims import claim_output as claim_output
 from shotfit.common.errors import ShotfitError
 
 if TYPE_CHECKING:
@@ -88,13 +87,30 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON, for a pr
 
 
 def read_data(
-    paths: Sequence[Path], split: "Split", images: Path | None, columns: str | None, encoding: str
+    paths: Sequence[Path],
+    split: "Split",
+    images: Path | None,
+    columns: str | None,
+    encoding: str,
+    **more: Any,
 ) -> "Dataset":
     from shotfit.datasets.sources import read_dataset
 
-    return read_dataset(
-        paths, split, images=images, columns=column_pair(columns), encoding=encoding
-    )
+    pair = column_pair(columns)
+    return read_dataset(paths, split, images=images, columns=pair, encoding=encoding, **more)
+
+
+def read_known(
+    paths: Sequence[Path],
+    images: Path | None,
+    columns: str | None,
+    encoding: str,
+    near: Sequence[str | Path] = (),
+) -> "Dataset":
+    from shotfit.datasets.sources import read_labels
+
+    pair = column_pair(columns)
+    return read_labels(paths, images=images, columns=pair, encoding=encoding, near=near)
 
 
 def column_pair(columns: str | None) -> tuple[str, str] | None:

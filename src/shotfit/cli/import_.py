@@ -37,9 +37,10 @@ def run(
     from shotfit.backbones import load_backbone
     from shotfit.datasets.classes import read_classes
     from shotfit.fitting.importing import convert, read_checkpoint
+    from shotfit.outputs import check_output
     from shotfit.saving import models
 
-    flags.claim_output(output, "model", checkpoint, classes)
+    check_output(output, checkpoint, classes)
     known, tensors = read_classes(classes, encoding), read_checkpoint(checkpoint)
     opened = load_backbone(backbone, device=device, precision=precision)
     predictor = convert(checkpoint, tensors, opened, known, method, settings or [])

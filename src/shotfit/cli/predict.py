@@ -3,7 +3,7 @@
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -11,8 +11,11 @@ from shotfit.cli import flags
 from shotfit.cli.output import complain, finish, tally
 from shotfit.cli.steps import print_next
 from shotfit.common.defaults import MIN_CONFIDENCE
-from shotfit.common.errors import ShotfitError, listed
+from shotfit.common.errors import ShotfitError
 from shotfit.common.files import only_writer
+
+if TYPE_CHECKING:
+    from shotfit.predictions.rows import Row
 
 
 def run(
@@ -58,18 +61,19 @@ def run(
     Each gets a row with its label, a confidence from 0 to 1, and a status: ok, unsure (the label
     is only a best guess), known (the label is yours) or error (the file could not be read).
     """
-    from shotfit.archive.known import check_resumable, known_labels, with_known
+    from shotfit.archive.known import check_resumable, check_still_readable, known_rows, with_known
     from shotfit.datasets.sources import find_images
+    from shotfit.outputs import check_output
     from shotfit.predictions.checkpoints import check_in_step, write_in_step
-    from shotfit.predictions.rows import Row
+    from shotfit.predictions.untouched import earlier_rows
     from shotfit.predictions.writer import open_rows
 
     if (images or columns) and not known:
         raise ShotfitError("Here --images and --columns describe a table. Give it as --known.")
     read = [model, classes, *inputs, *(known or ())]
-    flags.claim_output(output, "predictions", *read, state)
-    flags.claim_output(state, "state", *read)
-    labelled = flags.read_data(known, "train", images, columns, encoding) if known else None
+    check_output(output, *read, state)
+    check_output(state, *read)
+    labelled = flags.read_known(known, images, columns, encoding, inputs) if known else None
     paths = find_images(inputs)
 
     from shotfit.common.ordering import shuffled
@@ -92,7 +96,8 @@ def run(
     # With Ray the device is the workers', and this machine may not have it.
     own_device = "cpu" if ray else device
     predictor = flags.open_model(model, classes, encoding, backbone, own_device, precision)
-    given = known_labels(labelled, paths, predictor.classes) if labelled else {}
+    earlier = earlier_rows(output, encoding)
+    given = known_rows(paths, earlier, labelled, predictor.classes, not no_cache)
     made_by = identity(predictor, min_confidence, adaptation)
     top = min(top, len(predictor.classes))
     if not no_cache:
@@ -105,17 +110,14 @@ def run(
             stack.enter_context(only_writer(state))
         saved = state if state and state.exists() else None
         stream = Stream(predictor, adaptation, state=saved, cache=not no_cache, progress=True)
-        writer = stack.enter_context(
-            open_rows(output, model=made_by, top=top, resume=resume, receipts=not no_cache)
-        )
+        writer = stack.enter_context(open_rows(output, model=made_by, top=top, resume=resume))
         if state:
             check_in_step(writer.done, state)
-        if changed := writer.done.drop_stale(paths):
-            complain(f"These have changed since, and are labelled again: {listed(changed)}.")
+        writer.done.update(paths, not no_cache)
         check_resumable(given, writer.done)
-        earlier_errors = dict(writer.done.errors(paths))
-        for path, reason in earlier_errors.items():
-            _unreadable(path, reason)
+        failed = list(writer.done.errors(paths))
+        for row in failed:
+            _unreadable(row)
 
         order = shuffled(paths, seed) if shuffle else paths
         waiting = [image for image in order if image not in writer.done]
@@ -129,11 +131,12 @@ def run(
         else:
             rows = stream.label(unknown, top=top, min_confidence=min_confidence)
 
-        def write(row: Row) -> None:
+        def write(row: "Row") -> None:
             writer.write(row)
             statuses[row.status] += 1
             if row.status == "error":
-                _unreadable(row.path, row.error)
+                failed.append(row)
+                _unreadable(row)
 
         rows = with_known(waiting, given, rows)
         if state:
@@ -141,6 +144,10 @@ def run(
         else:
             for row in rows:
                 write(row)
+        if output:
+            check_still_readable(output, failed, encoding)
+    if state:
+        state.touch()  # Rows that only moved are written after it, and are in step with it.
     if output:
         print(f"Wrote {output}: {tally(statuses) or 'no new images'}.")
         print_next(
@@ -150,8 +157,8 @@ def run(
                 "copy the pictures into folders": ["sort", output, "-o", "sorted"],
             }
         )
-    finish(statuses["error"] + len(earlier_errors))
+    finish(len(failed))
 
 
-def _unreadable(path: str, reason: str) -> None:
-    complain(f"Warning: Cannot read {path}: {reason}")
+def _unreadable(row: "Row") -> None:
+    complain(f"Warning: Cannot read {row.path}: {row.error}")

@@ -34,8 +34,7 @@ def run(
     from shotfit.pages.review import write_review
     from shotfit.predictions.rows import SAMPLED
 
-    check_page(output)
-    flags.claim_output(output, "page", predictions)
+    check_page(output, predictions)
     opened = open_predictions(predictions, images, encoding)
     shown, lost = write_review(output, opened, predictions.name, limit)
     print(f"Wrote {output}, with {shown:,} of {len(opened.rows):,} images. Open it in a browser.")

@@ -30,28 +30,32 @@ def run(
     from shotfit.archive.predictions import open_predictions
     from shotfit.archive.sorting import sort_images
     from shotfit.common.progress import counting
-    from shotfit.predictions.rows import Row
+    from shotfit.images.walking import common_folders
 
     opened = open_predictions(predictions, images, encoding)
-    errors = [Row(path, None, None, "error", why) for path, why in opened.unreadable.items()]
+    # Whole paths do not show which folders were predicted. The table may lie beside several.
+    table = predictions.absolute().parent
+    is_beside = all(table in Path(file).parents[1:] for file in opened.files.values())
+    archive = common_folders(opened.files.values(), [Path(), *[table] * is_beside])
     with counting("Sorting") as progress:
         result = sort_images(
-            [*opened.rows, *errors],
+            [row for row in opened.every_row if row.path in opened.files],
             output,
             files=opened.files,
+            archive=archive,
             link=link,
             dry_run=dry_run,
             progress=progress,
         )
 
-    pictures: Counter[str] = Counter(unreadable=len(result.errors))
+    pictures: Counter[str] = Counter(unreadable=len(result.errors) + len(opened.changed))
     companions: Counter[str] = Counter()
     folders: Counter[str] = Counter()
     for (path, _, place, is_companion), outcome in result.outcomes.items():
         (companions if is_companion else pictures)[outcome] += 1
         folders[place.partition("/")[0]] += outcome != "unreadable" and not is_companion
         if dry_run and outcome == "filed":
-            print_line(f"{path} -> {output / place}")
+            print_line(f"{opened.files.get(path, path)} -> {output / place}")
 
     print_table(sorted(folders.items()), header=("Folder", "Images"))
     print(f"\n{'Would sort' if dry_run else 'Sorted'} into {output}: {tally(pictures)}.")

@@ -39,13 +39,14 @@ def run(
 
     It needs no model, and can start from no labels.
     """
+    from shotfit.outputs import check_output
     from shotfit.predictions.rows import SUGGESTED
     from shotfit.predictions.writer import open_rows
 
     if (images or columns) and not known:
         raise ShotfitError("Here --images and --columns describe a table. Give it as --known.")
-    flags.claim_output(output, "predictions", *inputs, *(known or ()))
-    labelled = flags.read_data(known, "train", images, columns, encoding) if known else None
+    check_output(output, *inputs, *(known or ()))
+    labelled = flags.read_known(known, images, columns, encoding, inputs) if known else None
 
     from shotfit.archive.suggest import GUESSES, suggestions
 

@@ -1,8 +1,7 @@
 """shotfit tag"""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -10,9 +9,6 @@ from typer import Argument, Option
 from shotfit.cli import flags
 from shotfit.cli.output import complain
 from shotfit.common.errors import ShotfitError
-
-if TYPE_CHECKING:
-    from shotfit.predictions.rows import Row
 
 
 def run(
@@ -39,12 +35,23 @@ def run(
     The keywords are for Lightroom, digiKam and darktable. A picture that the model is unsure of
     gets no label. Your catalogue and your pictures stay as they are.
     """
+    from shotfit.archive.predictions import open_predictions
     from shotfit.archive.tagging import tag_sidecars, tag_table
+    from shotfit.outputs import check_output
+    from shotfit.predictions.rows import SAMPLED, SEARCHED, SUGGESTED
 
     if not (table or xmp) or bool(table) != bool(output):
         raise ShotfitError("Say where the labels go: --table CATALOGUE -o FILE, or --xmp.")
-    flags.claim_output(output, "table", predictions, table)
-    rows = _located_rows(predictions, images, encoding)
+    check_output(output, predictions, table)
+    opened = open_predictions(predictions, images, encoding)
+    rows, failed = opened.relocated(opened.every_row), len(opened.changed)
+    # These rows are questions. As answers they would take away the labels of an earlier run.
+    is_questions = opened.made_by in (SAMPLED, SEARCHED, SUGGESTED)
+    if is_questions and not (rows := [row for row in rows if row.status == "known"]):
+        raise ShotfitError(
+            f"{predictions} holds pictures that '{opened.made_by}' chose for you to look at. "
+            "Give the predictions, or the table that the review page downloads."
+        )
 
     if table and output:
         column = columns and columns.partition(",")[0]  # Other commands take IMAGE,LABEL.
@@ -66,23 +73,7 @@ def run(
         )
         if done.written:
             print("To see the keywords, have your photo program read the metadata again.")
-        if done.failed:
-            complain(f"Done, but {len(done.failed):,} of the pictures could not be tagged.")
-            raise typer.Exit(3)
-
-
-def _located_rows(predictions: Path, images: Path | None, encoding: str) -> list["Row"]:
-    from shotfit.cli.predicted import open_beside
-    from shotfit.predictions.rows import SAMPLED, SEARCHED, SUGGESTED, Row
-
-    opened = open_beside(predictions, images, encoding)
-    rows = [replace(row, path=opened.files[row.path]) for row in opened.rows]
-    if opened.made_by not in (SAMPLED, SEARCHED, SUGGESTED):
-        return rows + [Row(opened.files[path], None, None, "error") for path in opened.unreadable]
-    # These rows are questions. As answers they would take away the labels of an earlier run.
-    if not (known := [row for row in rows if row.status == "known"]):
-        raise ShotfitError(
-            f"{predictions} holds pictures that '{opened.made_by}' chose for you to look at. "
-            "Give the predictions, or the table that the review page downloads."
-        )
-    return known
+        failed += len(done.failed)
+    if failed:
+        complain(f"Done, but {failed:,} of the pictures could not be tagged.")
+        raise typer.Exit(3)

@@ -4,10 +4,12 @@ import contextlib
 import filecmp
 import itertools
 import os
+import stat
 import time
 import uuid
 import zlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,9 +18,6 @@ import platformdirs
 from shotfit.common.errors import ShotfitError, warn
 
 StrPath = str | os.PathLike[str]
-
-REPLACEABLE: dict[str, Callable[[Path], bool]] = {}
-"""For each output of the running command, whether the file that is there may be overwritten."""
 
 
 def cannot_write(path: Path, error: OSError) -> ShotfitError:
@@ -42,24 +41,38 @@ def check_writable(path: Path) -> None:
         raise cannot_write(path, error) from error
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(
+    path: Path,
+    content: bytes,
+    mode: int | None = None,
+    is_replaceable: Callable[[Path], bool] = lambda _: True,
+) -> None:
+    """A file keeps its permissions. A new one has at most those of `mode`."""
     check_writable(path)
     draft = draft_of(path)
     try:
-        with draft.open("xb") as file:
+        with open(draft, "xb", opener=partial(os.open, mode=mode or 0o666)) as file:
+            keep_permissions(draft, path)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        put_in_place(draft, path)
+        put_in_place(draft, path, is_replaceable)
     except OSError as error:
         raise cannot_write(path, error) from error
     finally:
         draft.unlink(missing_ok=True)
 
 
-def put_in_place(draft: Path, path: Path) -> None:
+def keep_permissions(draft: Path, path: Path) -> None:
+    """Let nobody read the draft who may not read the file that it will replace."""
+    with contextlib.suppress(OSError):  # There is no such file, or the drive has no permissions.
+        draft.chmod(stat.S_IMODE(path.stat().st_mode) | stat.S_IWUSR)
+
+
+def put_in_place(draft: Path, path: Path, is_replaceable: Callable[[Path], bool]) -> None:
     """Rename a finished draft, after setting aside a file that must not be overwritten."""
-    if _must_be_kept(path) and not filecmp.cmp(draft, path, shallow=False):
+    is_there = path.exists() and path.stat().st_size
+    if is_there and not (is_replaceable(path) or filecmp.cmp(draft, path, shallow=False)):
         set_aside(path)
     draft.replace(path)
 
@@ -71,20 +84,18 @@ def set_aside(path: Path) -> None:
     warn(f"{path} was already there and may hold your work, so it is kept as {kept}.")
 
 
-def _must_be_kept(path: Path) -> bool:
-    is_replaceable = REPLACEABLE.get(os.path.realpath(path))
-    if not (is_replaceable and path.exists() and path.stat().st_size):
-        return False
-    return not is_replaceable(path)
-
-
 def draft_of(path: Path) -> Path:
-    return path.with_name(f".{uuid.uuid4().hex}.tmp")
+    return path.with_name(f".{_code(path)}{uuid.uuid4().hex[:24]}.tmp")
 
 
-def remove_drafts(folder: Path) -> None:
-    """Clear away what a killed writer left. Only the folder's one writer may."""
-    for draft in folder.glob(f".{'[0-9a-f]' * 32}.tmp"):
+def _code(path: Path) -> str:
+    return f"{zlib.crc32(os.fsencode(path.name)):08x}"
+
+
+def remove_drafts(folder: Path, of: Path | None = None) -> None:
+    """Clear away what a killed writer left: of one file, or of all. Only their next writer may."""
+    digit = "[0-9a-f]"
+    for draft in folder.glob(f".{_code(of) if of else digit * 8}{digit * 24}.tmp"):
         with contextlib.suppress(OSError):
             draft.unlink()
 
@@ -95,7 +106,7 @@ def only_writer(path: Path, name: Path | None = None) -> Iterator[None]:
     import filelock
 
     real = Path(os.path.realpath(path))
-    marker = real.with_name(f".shotfit-{zlib.crc32(os.fsencode(real.name)):08x}.lock")
+    marker = real.with_name(f".shotfit-{_code(real)}.lock")
     lock = filelock.FileLock(marker, timeout=0)
     try:
         lock.acquire()

@@ -1,14 +1,14 @@
 """Labelled images from a table: a catalogue, or a file of predictions."""
 
 import itertools
-from collections.abc import Iterator
-from dataclasses import replace
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from shotfit.common.errors import ShotfitError, either, listed, warn
+from shotfit.common.files import StrPath
 from shotfit.datasets.classes import LABEL_HEADERS
-from shotfit.datasets.dataset import Dataset
+from shotfit.datasets.dataset import Dataset, Entry, gather, unlabelled
 from shotfit.datasets.exports import (
     SEVERAL,
     NearlyOneHotError,
@@ -16,17 +16,10 @@ from shotfit.datasets.exports import (
     one_label,
     read_records,
 )
-from shotfit.datasets.labelling import gather, unlabelled
-from shotfit.datasets.locating import locate
+from shotfit.datasets.locating import locate, locate_predicted
 from shotfit.datasets.splits import Split, missing_split, split_named
 from shotfit.images.formats import has_image_suffix
-from shotfit.predictions.rows import (
-    FIXED_COLUMNS,
-    REVIEWED,
-    SEARCHED,
-    SUGGESTED,
-    read_stamped_rows,
-)
+from shotfit.predictions import rows as predictions
 from shotfit.tabular.tables import HEADER_WITHIN, Line, Table, has_value, readings, table_among
 from shotfit.tabular.text import loose
 
@@ -35,6 +28,8 @@ IMAGE_HEADERS = (
     *("image id", "img", "file", "file name", "photo", "picture"),
 )
 _FOLDER_HEADERS = ("relative path", "folder", "subfolder", "directory")
+# What `tag` adds to a catalogue. They are named so that they are never taken for the owner's own.
+TAGGED_HEADERS = ("shotfit label", "shotfit confidence", "shotfit status")
 _CHOICE = ("choice",)  # Label Studio's name for the label
 
 
@@ -43,68 +38,57 @@ class NoHeaderError(ShotfitError):
 
 
 def read_catalogue(
-    path: Path, split: Split, images: Path | None, columns: tuple[str, str] | None, encoding: str
+    path: Path,
+    split: Split,
+    images: Path | None,
+    columns: tuple[str, str] | None,
+    encoding: str,
+    near: Sequence[StrPath] = (),
 ) -> Dataset:
     table, headers = _open(path, columns, encoding)
-    predicted = set(FIXED_COLUMNS) <= set(table.header)
-    stamps = {name: (name,) if predicted else () for name in ("status", "confidence", "model")}
-    wanted = {**headers, "split": ("split",), "folder": folder_header(table, headers), **stamps}
-    rows = [
-        row
-        for row in table.records(wanted, _name_the_columns())
-        if loose(row[1]["status"]) != "error"
-    ]
+    present = set(map(loose, table.header))
+    # Predictions may have lost the columns that their reader had no use for.
+    has_guesses = len(present & {"confidence", "status", "fingerprint", "guess"}) > 1
+    predicted = has_guesses and "path" in present and bool(present & {"error", "fingerprint"})
+    ours = {*predictions.columns(len(present) // 2)} - {"label"} if has_guesses else ()
+    others = {name: (name,) for name in ("split", TAGGED_HEADERS[2], *ours)}
+    wanted = {**others, **headers, "folder": folder_header(table, headers)}
+    rows = list(table.records(wanted, _name_the_columns()))
     if splits := {name for _, cells in rows if (name := split_named(cells["split"]))}:
         if split not in splits:
             raise missing_split(path, split, sorted(splits))
         rows = [row for row in rows if split_named(row[1]["split"]) == split]
-    entries = [
-        _Entry(
-            row["image"],
-            row["label"],
-            row["folder"],
-            loose(row["status"]),
-            bool(row["confidence"]),
-            row["model"],
-        )
-        for row in _with_one_label(rows, path, predicted)
-    ]
-    return _located(entries, path, images, predicted)
-
-
-def read_predictions(path: Path, images: Path | None, encoding: str = "utf-8") -> Dataset:
-    entries = [
-        _Entry(row.path, str(row.label), "", row.status, row.confidence is not None, stamp)
-        for row, stamp in read_stamped_rows(path, encoding)
-        if row.label is not None
-    ]
-    return _located(entries, path, images, predicted=True)
-
-
-class _Entry(NamedTuple):
-    """A labelled image. The last three are blank unless the table holds predictions."""
-
-    image: str
-    label: str
-    folder: str
-    status: str
-    has_confidence: bool
-    made_by: str
-
-
-def _located(entries: list[_Entry], path: Path, images: Path | None, predicted: bool) -> Dataset:
-    if not entries:
+    if not (kept := _with_one_label(rows, path, predicted)):
         raise ShotfitError(f"{path} holds no labelled images. Add a row for each image.")
-    names = [entry.image for entry in entries]
-    # Predictions name images as the command was given them: from the working folder.
-    also = Path() if predicted and images is None else None
-    files = locate(names, path, images, also, [entry.folder for entry in entries])
-    latest = dict(zip(files, entries, strict=True)).items()
-    return replace(
-        gather(zip(files, (entry.label for entry in entries), strict=True), path),
-        guessed=frozenset(f for f, e in latest if e.has_confidence and e.status != "known"),
-        chosen=frozenset(f for f, e in latest if e.made_by in (SEARCHED, SUGGESTED, REVIEWED)),
+
+    files: Sequence[str | None]
+    if predicted:
+        pictures = [(cells["image"], predictions.fingerprint_in(cells)) for cells in kept]
+        files = locate_predicted(pictures, path, images, near, kept[0]["model"])
+    else:
+        files = locate([c["image"] for c in kept], path, images, [c["folder"] for c in kept])
+    if changed := [cells["image"] for cells, file in zip(kept, files, strict=True) if not file]:
+        warn(f"Skipped {listed(changed)} in {path}: {predictions.CHANGED}")
+    heading = loose(table.header[table.column(headers["label"], "") or 0])
+    choosers = predictions.SEARCHED, predictions.SUGGESTED, predictions.REVIEWED
+    entries = (
+        Entry(file, c["label"], _is_guess(c, heading, present), c.get("model") in choosers)
+        for c, file in zip(kept, files, strict=True)
+        if file
     )
+    return gather(entries, path)
+
+
+def _is_guess(cells: Mapping[str, str], heading: str, present: set[str]) -> bool:
+    """Whether the label, from the column with this loose heading, is a model's."""
+    label, _, status = TAGGED_HEADERS
+    if heading == loose(label):  # `tag` fills it only beside `ok` and `known`
+        return loose(cells[status]) == "ok" or loose(status) not in present
+    if "guess" not in cells:
+        return False
+    if heading == "label":
+        return not predictions.is_persons(cells)
+    return bool(re.fullmatch(r"guess|label\d+", heading))
 
 
 def _with_one_label(
@@ -116,7 +100,7 @@ def _with_one_label(
             several.append(number)
         elif has_value(cells["image"]) and has_value(label):
             kept.append(cells | {"label": label})
-        elif not (cells["status"] == "unsure" and not label):  # as `suggest` writes them
+        elif label or loose(cells.get("status", "")) not in ("unsure", "error"):  # as we write them
             blank.append(number)
     if blank:
         warn(f"Skipped the lines of {path} that lack an image or a label: {listed(blank)}.")
@@ -147,7 +131,7 @@ def _open(
     for labels in (LABEL_HEADERS, _CHOICE):
         # A file of corrections keeps its own headers, even beside a catalogue that needs --columns.
         table = table_among(candidates(), path, IMAGE_HEADERS, labels)
-        if table and (not columns or set(FIXED_COLUMNS) <= set(table.header)):
+        if table and (not columns or set(predictions.FIXED_COLUMNS) <= set(table.header)):
             return table, {"image": IMAGE_HEADERS, "label": labels}
     widest: list[str] = []
     hint = ""

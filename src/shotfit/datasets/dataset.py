@@ -1,15 +1,33 @@
-"""Labelled images, and seeded samples of them."""
+"""Labelled images: whose each label is, gathering and joining them, and seeded samples."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from shotfit.common.errors import ShotfitError, flag, listed
-from shotfit.common.labels import Label, as_label
+from shotfit.common.errors import ShotfitError, flag, listed, warn
+from shotfit.common.labels import NONE_OF_THESE, Label, as_label
 from shotfit.common.ordering import ranks_in_class, shuffled
 from shotfit.datasets.classes import Class, match_labels, unified
 from shotfit.images.decoding import ImageSource, name_of, steady
+from shotfit.images.walking import SORT_RECORD, identity
+from shotfit.tabular.text import loose, tidy
+
+_NO_LABEL = re.compile(
+    r"no-?labels?|(un|non|not)-?(label+ed|sorted|annotated)(data|images)?|to-?(label|sort)"
+)
+_VAGUE = re.compile(
+    r"unknown|unsure|un(classified|categori[sz]ed|assigned|tagged|identified)|todo|inbox"
+)
+
+HOW_TO_CONFIRM = (
+    "To make a guess your own, confirm it on the page that 'shotfit review' makes, or set its "
+    f"status to 'known'. If you have checked a sorted folder, delete its {SORT_RECORD}."
+)
 
 
 @dataclass(frozen=True)
@@ -70,6 +88,17 @@ class Dataset:
         targets = tuple(places[own] for own in self.targets)
         return replace(self, targets=targets, classes=tuple(classes))
 
+    def without_guesses(self) -> "Dataset":
+        """Only the labels that a person gave, and the classes that those need."""
+        if not (count := self.count_among(self.guessed)):
+            return self
+        warn(f"Left out {count:,} labels that are a model's guesses. {HOW_TO_CONFIRM}")
+        own = self.subset(n for n, i in enumerate(self.images) if name_of(i) not in self.guessed)
+        return replace(own._without_empty_classes(), guessed=frozenset())
+
+    def _without_empty_classes(self) -> "Dataset":
+        return self.relabelled([self.classes[index] for index in sorted(set(self.targets))])
+
     def count_among(self, paths: frozenset[str]) -> int:
         return sum(name_of(image) in paths for image in self.images) if paths else 0
 
@@ -88,3 +117,88 @@ class Dataset:
                 "lower. For a figure that you can repeat to others, use 'shotfit audit'."
             )
         return ""
+
+
+class Entry(NamedTuple):
+    """One source's word on one file."""
+
+    file: str
+    label: str
+    is_guess: bool = False
+    is_chosen: bool = False
+
+
+def gather(entries: Iterable[Entry], source: Path) -> Dataset:
+    """The labels of one source. Classes are in order of appearance, and no image repeats."""
+    places: dict[str, int] = {}
+    given = [(entry, places.setdefault(tidy(entry.label), len(places))) for entry in entries]
+    data, disputed = _merged(given, [Class.named(label) for label in places])
+    if disputed:
+        warn(f"{source} gives more than one label to {listed(disputed)}. The last is used.")
+    spellings = defaultdict(list)
+    for label in places:
+        spellings[loose(label)].append(label)
+    for alike in spellings.values():
+        if len(alike) > 1:
+            warn(f"{source} has {listed(alike)} as separate classes. If they are one, spell it so.")
+    return data
+
+
+def join(datasets: Sequence[Dataset]) -> Dataset:
+    """The labels of several sources, whose classes may be spelled differently."""
+    classes: list[Class] = []
+    given = []
+    for data in datasets:
+        matches = match_labels([own.label for own in data.classes], classes)
+        classes += [own for own, at in zip(data.classes, matches, strict=True) if at is None]
+        targets = data.relabelled(classes).targets
+        for path, target in zip(map(name_of, data.images), targets, strict=True):
+            given.append((Entry(path, "", path in data.guessed, path in data.chosen), target))
+    return _merged(given, classes)[0]
+
+
+def _merged(
+    given: Iterable[tuple[Entry, int]], classes: Sequence[Class]
+) -> tuple[Dataset, list[str]]:
+    """Each file has the last label that a person gave it, or else the last guess.
+
+    Also gives the files whose label that changed. A class whose images were all relabelled is left
+    out: it was a mistake, now corrected.
+    """
+    latest: dict[str, tuple[Entry, int]] = {}
+    disputed = []
+    for entry, target in given:
+        old, old_target = latest.get(key := identity(entry.file), (entry, target))
+        if old.is_guess == entry.is_guess and old_target != target:
+            disputed.append(entry.file)
+        if old.is_guess or not entry.is_guess:
+            latest[key] = entry, target
+    entries = [entry for entry, _ in latest.values()]
+    data = Dataset(
+        tuple(entry.file for entry in entries),
+        tuple(target for _, target in latest.values()),
+        tuple(classes),
+        guessed=frozenset(entry.file for entry in entries if entry.is_guess),
+        chosen=frozenset(entry.file for entry in entries if entry.is_chosen),
+    )
+    return data._without_empty_classes(), disputed
+
+
+def unlabelled(labels: Iterable[str], source: Path) -> set[str]:
+    """Those of the labels that only say "no label yet", with a warning for each kind of doubt."""
+    labels = set(labels)
+    blanks = {label for label in labels if _NO_LABEL.fullmatch(loose(label).strip("()[]"))}
+    vague = {label for label in labels if _VAGUE.fullmatch(loose(label))}
+    if len(labels - blanks) < 2:  # Bottles may be sorted into 'label' and 'no_label'.
+        blanks, vague = set(), vague | blanks
+    if blanks:
+        warn(
+            f"Skipped {listed(sorted(blanks))} in {source}: the name says that these images have "
+            "no label. If it is a class, rename it."
+        )
+    if vague:
+        warn(
+            f"{listed(sorted(vague))} in {source} is taken as a class. If these images have no "
+            f"label yet, take them out; if they belong to no class, call them '{NONE_OF_THESE}'."
+        )
+    return blanks

@@ -1,21 +1,49 @@
-"""Labelled images from a folder of class folders, or from a folder of such splits."""
+"""Labelled images from a folder of class folders, or from a folder of such splits.
 
+A folder that `sort` filled keeps a record, which tells the model's guesses from a person's labels.
+"""
+
+import os
+import re
 from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from shotfit.common.errors import ShotfitError, listed, warn
+from shotfit.common.errors import ShotfitError, either, listed, warn
 from shotfit.datasets.catalogues import NoHeaderError, read_catalogue
-from shotfit.datasets.dataset import Dataset
+from shotfit.datasets.dataset import Dataset, Entry, gather, unlabelled
 from shotfit.datasets.exports import table_in
-from shotfit.datasets.labelling import gather, unlabelled
 from shotfit.datasets.splits import Split, missing_split, split_named, split_within
 from shotfit.images.decoding import name_of
+from shotfit.images.fingerprints import fingerprints
 from shotfit.images.formats import is_image
-from shotfit.images.walking import Sieve, files_under, listing
+from shotfit.images.walking import SORT_RECORD, Sieve, files_under, listing
+from shotfit.predictions.untouched import records_as_written
+from shotfit.tabular.text import cannot_read
+
+UNSURE = "unsure"  # where `sort` puts the pictures that have no class
+
+# A folder and a name that lead nowhere else, whoever has edited the record.
+_PLACE = re.compile(r"[^./\\:\0][^/\\:\0]*/[^./\\:\0][^/\\:\0]*")
+
+
+class Placed(NamedTuple):
+    """A line of the record. A companion's lacks the last two, as all do in formats 1 and 2."""
+
+    original: str
+    sorted: str
+    status: str = ""
+    fingerprint: str = ""
+
+    @property
+    def folder(self) -> str:
+        return self.sorted.partition("/")[0]
 
 
 def read_folder(
-    root: Path, split: Split, columns: tuple[str, str] | None = None, encoding: str = "utf-8"
+    root: Path, split: Split, columns: tuple[str, str] | None, encoding: str, guesses: bool
 ) -> Dataset:
     folder = _unwrapped(_split_folder(_unwrapped(root), split))
     subfolders, files = listing(folder)
@@ -44,9 +72,72 @@ def read_folder(
         warn(f"Skipped {listed(empty)} in {folder}: a class folder needs at least one image.")
     if passed_over := sieve.summary():
         warn(passed_over)
+    if os.path.lexists(folder / SORT_RECORD):
+        members.pop(UNSURE, None)
     for name in unlabelled(members.keys() - empty, folder):
         del members[name]
-    return gather(((str(image), name) for name in members for image in members[name]), folder)
+    labels = {str(image): name for name in members for image in members[name]}
+    guessed = unchecked(labels)
+    if guessed and not guesses:
+        advice = (
+            f"'shotfit sort' filed {len(guessed):,} pictures in {folder} by a model's guesses, not "
+            f"answers of yours. If you have checked them all, delete its {SORT_RECORD}. To learn "
+            f"from them as they are, give fit {either('--guesses', 'guesses=True')}."
+        )
+        if not (labels := {file: name for file, name in labels.items() if file not in guessed}):
+            raise ShotfitError(advice)
+        warn(f"{advice} They are left out.")
+    entries = (Entry(file, name, file in guessed, bool(guessed)) for file, name in labels.items())
+    return gather(entries, folder)
+
+
+def read_record(folder: Path) -> list[Placed]:
+    """What `sort` has filed in the folder."""
+    record = folder / SORT_RECORD
+    try:
+        lines = [Placed(**cells) for cells in records_as_written(record)]
+        if not all(_PLACE.fullmatch(line.sorted) for line in lines):
+            raise ValueError(record)
+    except OSError as error:
+        raise cannot_read(record, error) from error
+    except (TypeError, ValueError) as error:
+        raise ShotfitError(
+            f"{record} has been changed, so it no longer says what {folder} holds. Sort into a new "
+            "folder."
+        ) from error
+    return lines
+
+
+def unchecked(files: Iterable[str]) -> set[str]:
+    """Those of the files that `sort` put in their folders by a guess, or left as unsure.
+
+    A picture that was known, or that somebody has added or moved to another class, is a person's.
+    """
+
+    @cache
+    def class_folder(folder: Path) -> Path | None:
+        above = folder, *folder.parents[:-1]
+        return next((each for each in above if os.path.lexists(each.parent / SORT_RECORD)), None)
+
+    within: dict[Path, dict[str, str]] = defaultdict(dict)
+    for file in files:
+        if folder := class_folder(Path(os.path.realpath(Path(file).parent))):
+            within[folder.parent][file] = folder.name
+    guessed = set()
+    for top, folders in within.items():
+        lines, present = defaultdict(list), {UNSURE, *(sub.name for sub in listing(top)[0])}
+        for line in (record := read_record(top)):
+            for key in line.fingerprint, line.sorted.partition("/")[2]:
+                lines[key].append(line)
+        # Without fingerprints, an added picture cannot be told from a renamed one.
+        unknown = [] if any(line.fingerprint for line in record) else [Placed("", "/")]
+        for (file, name), mark in zip(folders.items(), fingerprints(folders), strict=True):
+            filed = (mark and lines.get(mark)) or lines.get(Path(file).name) or unknown
+            # Renaming a class's folder checks none of its pictures.
+            unmoved = [line for line in filed if line.folder == name or line.folder not in present]
+            if name == UNSURE or any(line.status != "known" for line in unmoved):
+                guessed.add(file)
+    return guessed
 
 
 def _within(folder: Path, data: Dataset) -> Dataset:

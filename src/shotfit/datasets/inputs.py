@@ -1,4 +1,4 @@
-"""The forms in which Python callers give images and labels."""
+"""The forms in which Python callers give images and labels, scikit-learn's among them."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,18 +6,22 @@ from dataclasses import replace
 from typing import Any, Protocol, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from shotfit.common.errors import ShotfitError
 from shotfit.common.files import StrPath
 from shotfit.common.labels import Label
-from shotfit.datasets.classes import Class
+from shotfit.datasets.classes import Class, match_labels
 from shotfit.datasets.dataset import Dataset
 from shotfit.datasets.examples import examples, labels_of
 from shotfit.datasets.sources import find_images, read_dataset
 from shotfit.datasets.splits import Split
 from shotfit.images.decoding import ImageSource
 from shotfit.images.tensors import as_array, is_one_picture, is_tensor
+
+_MOST_REPEATS = 16  # of an image, on average
+_MEAN_REPEATS = 4  # where the weights are not whole numbers
 
 
 class Indexed(Protocol):
@@ -46,14 +50,16 @@ def each_image(inputs: Inputs, *, search_folders: bool = True) -> Iterator[Image
             yield from find_images(cast(StrPath, item)) if is_folder else [item]
 
 
-def as_dataset(data: Labelled, labels: Labels | None, split: Split) -> Dataset:
+def as_dataset(
+    data: Labelled, labels: Labels | None, split: Split, guesses: bool = False
+) -> Dataset:
     """Images with a label each, a dataset of both, or paths of folders, tables and split files."""
     if isinstance(data, Dataset):
         return data
     if isinstance(data, str | os.PathLike):
         if labels is not None:
             raise ShotfitError(f"Labels go with a list of images, not with the one path {data}.")
-        return read_dataset(data, split)
+        return read_dataset(data, split, guesses=guesses)
     if labels is not None:
         return _joined([image for image, _ in examples(data)], labels_of(labels))
     given = [(image, label()) for image, label in examples(data)]
@@ -63,7 +69,7 @@ def as_dataset(data: Labelled, labels: Labels | None, split: Split) -> Dataset:
         return _joined(images, found)
     if found or not given or not all(isinstance(item, str | os.PathLike) for item in images):
         raise ShotfitError("Give a label for each image, or the path of a folder of class folders.")
-    return read_dataset(images, split)
+    return read_dataset(images, split, guesses=guesses)
 
 
 def as_validation(val: Any) -> Dataset:
@@ -74,6 +80,40 @@ def as_validation(val: Any) -> Dataset:
 
 def bare(labels: Iterable[Label | Class]) -> list[Label]:
     return [label.label if isinstance(label, Class) else label for label in labels]
+
+
+def weighted(data: Dataset, weights: ArrayLike) -> Dataset:
+    """Each image as often as its weight says, which any method can learn from.
+
+    Weights that are not small whole numbers are scaled and rounded; only a zero drops its image.
+    """
+    try:
+        shares = np.broadcast_to(np.asarray(weights, dtype=float), len(data))
+    except (TypeError, ValueError) as error:
+        raise ShotfitError(
+            f"sample_weight needs a number for each of {len(data)} images."
+        ) from error
+    if not (np.isfinite(shares).all() and (shares >= 0).all() and shares.any()):
+        raise ShotfitError("sample_weight must be finite, not negative, and not all zero.")
+    if (shares % 1).any() or shares.mean() > _MOST_REPEATS:
+        used = shares[shares > 0]
+        shares = shares / max(used.min(), used.mean() / _MEAN_REPEATS)
+    repeats = np.where(shares > 0, shares.round().clip(min=1), 0).astype(int)
+    return data.subset(np.repeat(np.arange(len(data)), repeats).tolist())
+
+
+def renumbered(described: Sequence[Class], data: Dataset) -> Sequence[Class]:
+    """The classes under their numbers, if the labels are just places in their sorted list.
+
+    `cross_val_predict` replaces labels by such numbers when it is asked for probabilities.
+    """
+    numbers = [known.label for known in data.classes]
+    are_places = all(type(n) is int and 0 <= n < len(described) for n in numbers)
+    are_names = all(isinstance(known.label, str) for known in described)
+    if not (numbers and are_places and are_names) or {*match_labels(numbers, described)} != {None}:
+        return described
+    in_order = sorted(described, key=lambda known: known.label)
+    return [Class(number, in_order[int(number)].text) for number in numbers]
 
 
 def _joined(images: Sequence[ImageSource], labels: Sequence[Label | Class]) -> Dataset:

@@ -1,9 +1,10 @@
 """Finding the files that a table or a split file names."""
 
+import itertools
 import os
 import unicodedata
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path, PurePath, PureWindowsPath
 
@@ -11,42 +12,119 @@ from shotfit.common.errors import ShotfitError, either, listed
 from shotfit.common.files import StrPath
 from shotfit.common.labels import as_seen
 from shotfit.datasets.exports import as_uploaded, path_in, uploaded_name
+from shotfit.images.fingerprints import around, follow, last_seen
 from shotfit.images.formats import has_raw_suffix, is_image
-from shotfit.images.walking import files_under, identity
+from shotfit.images.walking import files_under, identity, respelled
+from shotfit.predictions.rows import REVIEWED, SAMPLED
+from shotfit.tabular.writing import as_file_name
+
+_WHERE_PATHS_START = "Paths start from the folder where predict ran."
 
 
 def locate(
-    names: Sequence[str],
-    table: Path,
-    images: Path | None,
-    also: Path | None = None,
-    folders: Sequence[str] = (),
+    names: Sequence[str], table: Path, images: Path | None, folders: Sequence[str] = ()
 ) -> list[str]:
-    """A path for each name, under `images` or else beside the table. `also` is tried first.
+    """A path for each name, under `images` or else beside the table.
 
     A name that matches no file keeps its place, to be reported as unreadable. `folders`, one
     for each name, is a column that may say where the files are, or may mean something else.
     """
-    if images is not None and not images.is_dir():
-        raise ShotfitError(f"There is no folder {images}. Check --images.")
-    root = _Root(images or table.parent, table, search_deeper=images is not None)
+    root = _Root(_checked(images) or table.parent, table, search_deeper=images is not None)
     if any(folders):
         joined = [
             str(PureWindowsPath(folder, name)).replace("\\", "/")
             for folder, name in zip(folders, names, strict=True)
         ]
         names = root.likelier(joined, names)
-    found = [
-        str(also / name) if also and _is_file(also / name) else root.find(name) for name in names
-    ]
-    if not any(found):
-        raise ShotfitError(
-            f"None of the images that {table} names, such as '{names[0]}', is in {root.folder}. "
-            + either(
-                "Give their folder with --images.", "Move it beside them, or write whole paths."
-            )
-        )
-    return [path or root.expected(name) for name, path in zip(names, found, strict=True)]
+    paths = [name for name in names if PureWindowsPath(name).parent.parts and not path_in(name)]
+    exact = root.rebased(paths) if images else {}
+    found = {name: root.find(exact.get(name, name), name in exact) for name in paths}
+    # A file that one row names with its folder is not what a bare name means.
+    taken = set(found.values())
+    found |= {name: root.find(name, taken=taken) for name in names if name not in found}
+    if not any(found.values()):
+        raise _none_found(table, names[0], root.folder)
+    return [found[name] or root.expected(exact.get(name, name)) for name in names]
+
+
+def locate_predicted(
+    pictures: Sequence[tuple[str, str]],
+    table: Path,
+    images: Path | None,
+    near: Sequence[StrPath],
+    made_by: str,
+) -> list[str | None]:
+    """The file for each (path, fingerprint) of predictions; None if another picture is there.
+
+    One that has moved is sought around the others, under `images` and `near`. One that has been
+    deleted is missing, whatever else has its name.
+    """
+    names = [as_file_name(name) for name, _ in pictures]
+    marks = [mark for _, mark in pictures]
+    start = _start(names, *filter(None, [_checked(images)]), Path(), table.parent)
+    files = [respelled(start or Path(), name) for name in names]
+    if unmarked := [at for at, mark in enumerate(marks) if not mark]:
+        try:
+            by_name = _by_name([names[at] for at in unmarked], table, images)
+            files = [by_name.get(name, file) for name, file in zip(names, files, strict=True)]
+        except ShotfitError:
+            if not (any(marks) or any(map(_is_file, files))):
+                raise
+    places = itertools.chain(filter(None, [images]), near, around(files))
+    found = follow(list(zip(files, marks, strict=True)), places)
+    if made_by in (REVIEWED, SAMPLED) and not _is_any_file(found):
+        # A page has no whole paths, but the cache knows where its pictures were.
+        ends = (os.sep + os.path.normpath(name) for name in names)
+        pairs = zip(ends, last_seen(marks), strict=False)
+        starts = Counter(f[: 1 - len(end)] for end, seen in pairs for f in seen if f.endswith(end))
+        for folder, _ in starts.most_common():
+            files = [respelled(Path(folder), name) for name in names]
+            if _is_any_file(found := follow(list(zip(files, marks, strict=True)), around(files))):
+                break
+    if not _is_any_file(found):
+        raise _none_found(table, names[0], images or "its place", _WHERE_PATHS_START)
+    return found
+
+
+def _start(names: Sequence[str], *starts: Path) -> Path | None:
+    """The first of the folders from which the most relative paths lead to a file, if any do."""
+    relative = [name for name in names if not PureWindowsPath(name).anchor]
+    hits = {start: sum(os.path.lexists(start / name) for name in relative) for start in {*starts}}
+    return best if hits[best := max(starts, key=hits.__getitem__)] else None
+
+
+def _by_name(names: Sequence[str], table: Path, images: Path | None) -> dict[str, str]:
+    """Paths all start from one folder, so no other is searched once that is known."""
+    start = _start(names, *([images] if images else [Path(), table.parent]))
+    whole = [name for name in names if PureWindowsPath(name).anchor]
+    in_place = [*filter(os.path.lexists, whole)]
+    gone = {*whole} - {*in_place} if 2 * len(in_place) < len(whole) else set()
+    lost = gone if start else gone | ({*names} - {*whole})
+    files = {name: respelled(start or Path(), name) for name in names if name not in lost}
+    if lost:
+        try:
+            found = dict(zip(sorted(lost), locate(sorted(lost), table, images), strict=True))
+        except ShotfitError as error:
+            raise ShotfitError(f"{error} {_WHERE_PATHS_START}") from error
+        # If most were found from one folder, a file that was found from another is a namesake.
+        starts = Counter(f[: -len(n)] for n, f in found.items() if Path(f).as_posix().endswith(n))
+        usual = [folder for folder, count in starts.items() if 2 * count > len(found)]
+        files |= {name: respelled(Path(*usual), name) for name in lost} if usual else found
+    return files
+
+
+def _checked(images: Path | None) -> Path | None:
+    if images is not None and not images.is_dir():
+        raise ShotfitError(f"There is no folder {images}. Check --images.")
+    return images
+
+
+def _none_found(table: Path, name: str, folder: object, hint: str = "") -> ShotfitError:
+    remedy = either(
+        "Give their folder with --images.", "Move it beside them, or write whole paths."
+    )
+    message = f"None of the images that {table} names, such as '{name}', is in {folder}."
+    return ShotfitError(f"{message} {remedy} {hint}".strip())
 
 
 class _Root:
@@ -54,6 +132,21 @@ class _Root:
         self.folder = folder
         self.table = table
         self.search_deeper = search_deeper
+
+    def rebased(self, paths: Sequence[str]) -> dict[str, str]:
+        """The paths from this folder, if it stands for a folder that they all start with."""
+        parts = [PureWindowsPath(path).parts for path in paths]
+        shared = len(os.path.commonprefix([each[:-1] for each in parts]))  # noqa: RUF071 (of parts)
+        is_whole = all(PureWindowsPath(path).anchor for path in paths)
+        if is_whole and 2 * sum(map(_is_file, paths)) >= len(paths):
+            return {path: path for path in paths}
+        for cut in range(is_whole, shared + 1):
+            ends = ["/".join(each[cut:]) for each in parts] if cut else paths
+            folders = {Path(self.expected(end)).parent for end in ends}
+            if 2 * sum(map(os.path.isdir, folders)) >= len(folders):
+                is_deeper = cut and not is_whole and self._count(paths)
+                return {} if is_deeper else dict(zip(paths, ends, strict=True))
+        return {}
 
     def expected(self, name: str) -> str:
         return str(self.folder / name.replace("\\", "/"))
@@ -70,22 +163,23 @@ class _Root:
         """How many files the names lead to without doubt."""
         return len({matches[0] for name in names if len(matches := self._matches(name)) == 1})
 
-    def find(self, name: str) -> str | None:
-        if len(matches := self._matches(name)) > 1:
+    def find(self, name: str, exact: bool = False, taken: Container[object] = ()) -> str | None:
+        if len(matches := self._matches(name, exact, taken)) > 1:
             raise ShotfitError(
                 f"'{name}' in {self.table} could be any of {listed(matches)}. "
                 "Write its folder and extension in the table."
             )
         return matches[0] if matches else None
 
-    def _matches(self, name: str) -> list[str]:
+    def _matches(self, name: str, exact: bool = False, taken: Container[object] = ()) -> list[str]:
         if _is_file(self.expected(name)):
             return [self.expected(name)]
         path = path_in(name)
         written = PureWindowsPath(_folded(path or name))  # It splits at both kinds of slash.
         files = self._by_name.get(written.name, [])
         if path is None:
-            files = [file for file in files if self._folders_agree(written, file)]
+            files = [file for file in files if self._folders_agree(written, file, exact)]
+            files = [file for file in files if str(file) not in taken or file.parent == self.folder]
         elif not files and (original := uploaded_name(path)):
             files = self._by_uploaded_name.get(_folded(original), [])
         else:
@@ -98,9 +192,9 @@ class _Root:
     def _folders(self, file: Path) -> tuple[str, ...]:
         return tuple(map(_folded, file.parent.relative_to(self.folder).parts))
 
-    def _folders_agree(self, written: PurePath, file: Path) -> bool:
+    def _folders_agree(self, written: PurePath, file: Path, exact: bool) -> bool:
         given, actual = written.parent.parts, self._folders(file)
-        if not self.search_deeper:
+        if exact or not self.search_deeper:
             return given == actual
         # A full path from another computer ends with ours; any other is the end of ours.
         longer, end = (given, actual) if written.root else (actual, given)
@@ -131,6 +225,10 @@ class _Root:
             for name in {file.name, file.stem}:
                 files[_folded(name)].append(file)
         return files
+
+
+def _is_any_file(paths: Iterable[str | None]) -> bool:
+    return any(path and _is_file(path) for path in paths)
 
 
 def _is_file(path: StrPath) -> bool:

@@ -3,19 +3,19 @@
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from shotfit.common.errors import ShotfitError, listed, warn
 from shotfit.common.files import StrPath
-from shotfit.datasets.catalogues import read_catalogue, read_predictions
-from shotfit.datasets.dataset import Dataset
+from shotfit.datasets.catalogues import read_catalogue
+from shotfit.datasets.dataset import Dataset, join
 from shotfit.datasets.exports import is_record_list
 from shotfit.datasets.folders import read_folder
-from shotfit.datasets.labelling import join
 from shotfit.datasets.projects import is_project, read_project
 from shotfit.datasets.splits import Split, read_split_file
 from shotfit.images.formats import is_image
 from shotfit.images.walking import Sieve, files_under, identities
-from shotfit.tabular.text import cannot_read, read_lines
+from shotfit.tabular.text import cannot_read
 
 
 def read_dataset(
@@ -25,26 +25,39 @@ def read_dataset(
     images: Path | None = None,
     columns: tuple[str, str] | None = None,
     encoding: str = "utf-8",
+    near: Sequence[StrPath] = (),
+    guesses: bool = False,
 ) -> Dataset:
-    """Labelled images from folders, tables, split files and projects. The last label wins."""
+    """Labelled images from folders, tables, split files and projects: the one reader of labels.
+
+    Each file has the last label that a person gave it, or else the last guess, and is then among
+    the dataset's `guessed`. Guesses come only from where they are named: a table of predictions,
+    the column `shotfit label`, or with `guesses` a folder that `sort` filled. Pictures that have
+    moved since they were predicted are sought under `images` and `near`.
+    """
 
     def read(path: Path) -> Dataset:
         if path.is_dir():
-            return read_folder(path, split, columns, encoding)
+            return read_folder(path, split, columns, encoding, guesses)
         if is_project(path):
             return read_project(path, images)
         if is_image(path):
             raise ShotfitError(f"{path} is one image. Give a folder of class folders, or a table.")
         if path.suffix.lower() == ".json" and not is_record_list(path, encoding):
             return read_split_file(path, split, images, encoding)
-        if path.suffix.lower() == ".jsonl" and _holds_predictions(path, encoding):
-            return read_predictions(path, images, encoding)
-        return read_catalogue(path, split, images, columns, encoding)
+        return read_catalogue(path, split, images, columns, encoding, near)
 
     paths = [_existing(source) for source in _several(sources)]
     if not paths:
         raise ShotfitError("No data was given. Give a folder of class folders, or a table.")
     return read(paths[0]) if len(paths) == 1 else join([read(path) for path in paths])
+
+
+def read_labels(
+    sources: StrPath | Sequence[StrPath], split: Split = "train", **reading: Any
+) -> Dataset:
+    """Only the labels that a person gave, which may be none. `reading` is as for `read_dataset`."""
+    return read_dataset(sources, split, **reading, guesses=True).without_guesses()
 
 
 def find_images(inputs: StrPath | Iterable[StrPath]) -> list[str]:
@@ -64,11 +77,6 @@ def find_images(inputs: StrPath | Iterable[StrPath]) -> list[str]:
     if passed_over := sieve.summary():
         warn(passed_over)
     return list(found.values())
-
-
-def _holds_predictions(path: Path, encoding: str) -> bool:
-    first = next(filter(str.strip, read_lines(path, encoding)), "")
-    return '"confidence":' in first and '"status":' in first
 
 
 def _several(sources: StrPath | Iterable[StrPath]) -> Iterable[StrPath]:

@@ -2,7 +2,6 @@
 
 import os
 import socket
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -27,6 +26,7 @@ _ON_CPU, _ON_GPU, _WITH_VIEWS = 64, 1024, 16
 
 class Packed(NamedTuple):
     file: bytes
+    backbone: str
     method: type  # unpickling it imports a user's own module, which the file alone never does
 
 
@@ -65,22 +65,18 @@ class Labeller:
 
 
 def packed(predictor: Predictor) -> Packed:
-    with tempfile.TemporaryDirectory() as folder:
-        models.save(predictor, path := Path(folder, "model"))
-        return Packed(path.read_bytes(), type(predictor.method))
+    return Packed(models.to_bytes(predictor), predictor.backbone.name, type(predictor.method))
 
 
 @lru_cache(maxsize=1)  # a worker's process outlives its tasks
 def _opened(labeller: Labeller) -> Stream:
     device = str(pick_device(labeller.device))  # or its refusal would be blamed on the backbone
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "model")).write_bytes(labeller.model.file)
-        try:
-            predictor = models.load(path, None, device, labeller.precision)
-        except ShotfitError as error:
-            raise ShotfitError(
-                f"The Ray worker on {socket.gethostname()} cannot open the backbone "
-                f"'{models.summary(path)['backbone']['id']}'. Every node needs the same weights: "
-                "from the hub, or in one shared folder given as --backbone."
-            ) from error
+    try:
+        predictor = models.from_bytes(labeller.model.file, device, labeller.precision)
+    except ShotfitError as error:
+        raise ShotfitError(
+            f"The Ray worker on {socket.gethostname()} cannot open the backbone "
+            f"'{labeller.model.backbone}'. Every node needs the same weights: from the hub, or in "
+            "one shared folder given as --backbone."
+        ) from error
     return Stream(predictor, labeller.adaptation, cache=labeller.cache)

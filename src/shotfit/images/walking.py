@@ -4,11 +4,12 @@ import functools
 import os
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from shotfit.common.errors import warn
+from shotfit.common.files import StrPath
 from shotfit.images.formats import is_image
 
 # Recycle bins, snapshots and thumbnails. Plain words such as "trash" may be somebody's classes.
@@ -25,6 +26,13 @@ _NOT_PICTURES = re.compile(
     r"|shotfit|partial|state|sqlite|lock"
 )
 _MOST_KINDS = 12
+# What ExifTool, editors and browsers leave beside a file. Each holds a picture, or part of one.
+_BACKUP = re.compile(
+    r".*\.[a-z]\w{1,4}(_original|_exiftool_tmp|~|\.~\d+~|\.(bak|orig|old|te?mp|part|crdownload))",
+    re.IGNORECASE | re.DOTALL,
+)
+
+SORT_RECORD = ".shotfit-sort.csv"  # in each folder that `sort` has filled
 
 
 def listing(folder: Path) -> tuple[list[Path], list[Path]]:
@@ -38,7 +46,8 @@ def listing(folder: Path) -> tuple[list[Path], list[Path]]:
     folders: list[Path] = []
     files: list[Path] = []
     for name, is_folder in sorted(entries, key=lambda e: (unicodedata.normalize("NFC", e[0]), e)):
-        if not name.startswith(".") and not _JUNK.fullmatch(name):
+        is_backup = not is_folder and _BACKUP.fullmatch(name)
+        if not (name.startswith(".") or _JUNK.fullmatch(name) or is_backup):
             (folders if is_folder else files).append(folder / name)
     return folders, files
 
@@ -53,6 +62,12 @@ def files_under(folder: Path, inside: Path | None = None) -> Iterator[Path]:
         if real in visited or any(parent.is_relative_to(real) for parent in above):
             continue
         visited.add(real)
+        if current != folder and os.path.lexists(current / SORT_RECORD):
+            warn(
+                f"Skipped {current}, which 'shotfit sort' filled with copies. To make them part "
+                f"of {folder}, delete its {SORT_RECORD}."
+            )
+            continue
         folders, files = listing(current)
         yield from files
         pending += [(child, [*above, real]) for child in reversed(folders)]
@@ -60,6 +75,27 @@ def files_under(folder: Path, inside: Path | None = None) -> Iterator[Path]:
 
 def images_under(folder: Path, inside: Path | None = None) -> Iterator[Path]:
     return filter(is_image, files_under(folder, inside))
+
+
+def common_folders(files: Iterable[str], above: Iterable[Path] = ()) -> list[Path]:
+    """The archive, as far as its files show it: the nearest folder that holds them all.
+
+    Where that is the home folder, one of `above`, or holds one of those, it is no archive, and the
+    files of each of its subfolders are taken apart.
+    """
+    too_wide = {_whole(os.path.expanduser("~")), *map(_whole, above)}  # noqa: PTH111
+    too_wide |= {parent for folder in too_wide for parent in folder.parents}
+    groups = defaultdict(list)
+    for name in {os.path.dirname(file) for file in files}:  # noqa: PTH120 (far quicker)
+        folder = _whole(name)
+        within = (each for each in (*folder.parents[-2::-1], folder) if each not in too_wide)
+        if top := next(within, None):
+            groups[top].append(folder)
+    return sorted(Path(os.path.commonpath(folders)) for folders in groups.values())
+
+
+def _whole(path: StrPath) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (pathlib would keep "..")
 
 
 class Sieve:
@@ -93,6 +129,14 @@ def identity(path: str) -> str:
         return os.path.normcase(os.path.realpath(path))
     except ValueError:  # A name that this system cannot hold leads to no file.
         return path
+
+
+def respelled(start: Path, name: str) -> str:
+    """As this system has the path, which another may have written with other slashes or accents."""
+    slashed = name.replace("\\", "/")
+    forms = (unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))
+    spellings = (str(start / each) for each in (name, slashed, *forms))
+    return next(filter(os.path.lexists, spellings), str(start / name))
 
 
 def identities(files: Iterable[str]) -> Iterator[tuple[str, str]]:

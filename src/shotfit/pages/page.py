@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from string import Template
 from urllib.parse import quote
 
 from shotfit.common.errors import ShotfitError
-from shotfit.common.files import check_writable, write_atomically
+from shotfit.common.files import StrPath
+from shotfit.outputs import check_output, holds, write_output
 
 WEB = Path(__file__).resolve().parent / "web"
 
@@ -16,10 +18,10 @@ _IMPORTED_MODULE = re.compile(r'(?<=from ")\.[\w./-]+\.js(?=";)')
 _IMPORTED_STYLE = re.compile(r'@import "([\w./-]+)";')
 
 
-def check_page(path: Path) -> None:
+def check_page(path: Path, *inputs: StrPath | None) -> None:
     if path.suffix.lower() not in (".html", ".htm"):
         raise ShotfitError(f"Cannot write a page to {path}. End its name in .html.")
-    check_writable(path)
+    check_output(path, *inputs)
 
 
 def write_page(path: Path, name: str, data: Mapping[str, object]) -> None:
@@ -32,7 +34,8 @@ def write_page(path: Path, name: str, data: Mapping[str, object]) -> None:
         main=_embed(WEB / name / "main.js", modules),
         modules=json.dumps({"imports": modules}),
     )
-    write_atomically(path, page.encode(errors="backslashreplace"))
+    is_page = partial(holds, b"<title>shotfit</title>")
+    write_output(path, page.encode(errors="backslashreplace"), is_page)
 
 
 def _with_imports(style: Path) -> str:

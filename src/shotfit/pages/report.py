@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import fmean
 
 from shotfit.archive.doubt import sureness
 from shotfit.pages.page import write_page
-from shotfit.pages.pictures import thumbnails
+from shotfit.pages.pictures import short_names, thumbnails
 from shotfit.predictions.evaluation import Answer, evaluation
 
 _MATRIX_CLASSES, _MISTAKES = 30, 60
@@ -18,6 +18,10 @@ _LINES = (0.99, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.0)
 
 
 def write_report(path: Path, answers: Sequence[Answer], title: str) -> None:
+    paths = [row.path for _, row in answers]
+    names = short_names(paths, paths)
+    whole = {name: file for file, name in names.items()}
+    answers = [Answer(truth, replace(row, path=names[row.path])) for truth, row in answers]
     result = evaluation(answers)
     scored = [answer for answer in answers if answer.row.status != "error"]
     wrong = [answer for answer in scored if answer.row.label != answer.truth]
@@ -25,7 +29,7 @@ def write_report(path: Path, answers: Sequence[Answer], title: str) -> None:
     confusions = _confusions(wrong)
     examples = [one for same in confusions[:_CONFUSIONS] for one in same[:_PICTURES_A_CONFUSION]]
     files = list(dict.fromkeys(row.path for _, row in [*wrong[:_MISTAKES], *examples]))
-    sources = zip(files, thumbnails(files), strict=True)
+    sources = zip(files, thumbnails([whole[name] for name in files]), strict=True)
     data = {
         "title": title,
         "result": asdict(result) | {"per_class": None},

@@ -9,8 +9,9 @@ from shotfit.archive.doubt import EXAMPLES, sureness, worth_checking
 from shotfit.archive.predictions import Predictions
 from shotfit.common.errors import UnreadableImageError, warn
 from shotfit.common.labels import NONE_OF_THESE, is_none_of_these
+from shotfit.images.fingerprints import fingerprints
 from shotfit.pages.page import write_page
-from shotfit.pages.pictures import thumbnails
+from shotfit.pages.pictures import short_names, thumbnails
 from shotfit.predictions.rows import REVIEWED, SAMPLED, SEARCHED, SUGGESTED, Row
 
 _KINDS = {SEARCHED: "search", SUGGESTED: "suggestions", SAMPLED: "sample"}
@@ -23,19 +24,24 @@ class Reviewed(NamedTuple):
 
 def write_review(path: Path, predictions: Predictions, title: str, limit: int) -> Reviewed:
     rows, chosen = predictions.rows, _chosen(predictions, limit)
-    sources = thumbnails([predictions.files[row.path] for row in chosen])
+    files = [predictions.files[row.path] for row in chosen]
+    names = short_names(files, predictions.files.values())
     pictures, lost = [], {}
-    for row, source in zip(chosen, sources, strict=True):
+    for row, file, source, mark in zip(
+        chosen, files, thumbnails(files), fingerprints(files), strict=True
+    ):
         if isinstance(source, UnreadableImageError):
             warn(str(source))
             lost[row.path] = source.reason
         else:
-            pictures.append(_picture(row, predictions.file(row), source))
+            pictures.append(_picture(row, names[file], mark, source))
 
     kept = [row for row in rows if row.path not in lost]
     runners_up = {_name(label): 0 for row in rows for label, _ in row.alternatives}
     classes = Counter(_name(row.label) for row in kept if row.label is not None)
-    unreadable = lost | predictions.unreadable
+    errors = lost | {row.path: row.error for row in predictions.every_row if row.status == "error"}
+    unreadable = {predictions.files[p]: why for p, why in errors.items() if p in predictions.files}
+    shown = short_names(list(unreadable)[:limit], predictions.files.values())
     data = {
         "title": title,
         "key": _key(predictions),
@@ -46,11 +52,14 @@ def write_review(path: Path, predictions: Predictions, title: str, limit: int) -
         "total": len(kept),
         "classes": sorted((runners_up | classes).items()),
         "states": dict(sorted(Counter(map(_state, kept)).items())),
-        "unreadable": {"files": list(unreadable.items())[:limit], "total": len(unreadable)},
+        "unreadable": {
+            "files": [(shown[f], unreadable[f]) for f in shown],
+            "total": len(unreadable),
+        },
         "pictures": pictures,
     }
     write_page(path, "review", data)
-    return Reviewed(len(pictures), len(lost))
+    return Reviewed(len(pictures), len(lost) + len(predictions.changed))
 
 
 def _chosen(predictions: Predictions, limit: int) -> list[Row]:
@@ -60,11 +69,11 @@ def _chosen(predictions: Predictions, limit: int) -> list[Row]:
     return predictions.rows[: None if predictions.made_by == SAMPLED else limit]
 
 
-def _picture(row: Row, file: Path, source: str) -> dict[str, object]:
+def _picture(row: Row, name: str, fingerprint: str, source: str) -> dict[str, object]:
     guesses = [] if row.label is None else [(row.label, sureness(row)), *row.alternatives]
     return {
-        "id": str(file),
-        "path": str(file),
+        "id": f"{fingerprint} {name}",
+        "path": name,
         "state": _state(row),
         "reason": row.reason,
         "guesses": [(_name(label), confidence) for label, confidence in guesses],
@@ -87,7 +96,9 @@ def _name(label: object) -> str:
 def _key(predictions: Predictions) -> str:
     """Names the work in the browser's storage, which all local pages may share."""
     facts = sorted((row.path, str(row.label), sureness(row)) for row in predictions.rows)
-    place = predictions.file(min(predictions.rows, key=lambda row: row.path))
+    first = min(predictions.rows, key=lambda row: row.path)
+    file = Path(predictions.files[first.path])
+    place = first.fingerprint or file.parent.resolve() / file.name
     key = hashlib.sha256(ascii((place, facts)).encode()).hexdigest()[:16]
     # Guesses that were accepted on another page of the same rows are no answers to a sample.
     return f"{key}-{SAMPLED}" if predictions.made_by == SAMPLED else key

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from shotfit.common.errors import ShotfitError
-from shotfit.common.files import cannot_write, put_in_place
+from shotfit.common.files import cannot_write
 from shotfit.predictions.resuming import Done
 from shotfit.predictions.rows import Row
 
@@ -19,7 +19,10 @@ _LONGEST_WAIT = 30  # seconds
 def write_in_step(
     rows: Iterable[Row], write: Callable[[Row], None], save: Callable[[Path], None], state: Path
 ) -> None:
-    """Rows wait for the next saving of the state, so that both stop at the same image."""
+    """Rows wait for the next saving of the state, so that both stop at the same image.
+
+    A file at `state` is the one that the run went on from, so it is replaced.
+    """
     waiting: list[Row] = []
     start = due = time.monotonic()
     for row in rows:
@@ -54,7 +57,7 @@ def _commit(
             for row in rows:
                 write(row)
             os.utime(draft)  # `check_in_step` goes by this.
-            put_in_place(draft, state)
+            draft.replace(state)
     except OSError as error:
         raise cannot_write(state, error) from error
     finally:

@@ -3,15 +3,16 @@
 import csv
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from shotfit.common.errors import ShotfitError
-from shotfit.images.walking import identity
-from shotfit.predictions.receipts import Receipts, digest, stamp
-from shotfit.tabular.text import cannot_read
+from shotfit.common.errors import ShotfitError, listed, warn
+from shotfit.images.fingerprints import follow
+from shotfit.images.walking import identities, identity, respelled
+from shotfit.predictions.rows import CONFIRM, Row, fingerprint_in, is_persons
+from shotfit.tabular.text import cannot_read, loose
 from shotfit.tabular.writing import RowFormat, as_file_name, storable
 
 
@@ -20,9 +21,10 @@ class Written(NamedTuple):
 
     start: int
     length: int
-    is_stale: bool  # Its image has changed since.
-    known: bytes | None  # its label, if that is the user's own
+    fingerprint: str
+    known: str | None  # its label, if that is the user's own
     error: str | None
+    moved_to: str = ""
 
 
 class Done:
@@ -32,7 +34,8 @@ class Done:
         self.form, self.file = form, file
         self.size = 0  # The header and the whole rows take up this many bytes.
         self.rows: dict[str, Written] = {}
-        self.has_dropped = False
+        self.needs_rewriting = False
+        self.may_lose_work = False  # by that rewriting
 
     def __contains__(self, path: str) -> bool:
         return bool(self.rows) and identity(path) in self.rows
@@ -42,49 +45,87 @@ class Done:
 
     def knows(self, path: str, label: object) -> bool:
         """Whether the image's row holds this label as the user's own."""
-        return self.rows[identity(path)].known == storable(str(label))
+        return self.rows[identity(path)].known == loose(storable(str(label)).decode())
 
-    def errors(self, images: Iterable[str]) -> Iterator[tuple[str, str]]:
-        """Those of the images that have an error row, each with its reason."""
-        if failed := {file: row.error for file, row in self.rows.items() if row.error is not None}:
-            yield from (
-                (path, failed[identity(path)]) for path in images if identity(path) in failed
-            )
+    def errors(self, images: Iterable[str]) -> Iterator[Row]:
+        """The error rows of these images."""
+        if failed := {file: row for file, row in self.rows.items() if row.error is not None}:
+            for path, file in identities(images):
+                if row := failed.get(file):
+                    yield Row(path, None, None, "error", row.error or "", (), "", row.fingerprint)
 
-    def drop_stale(self, images: Iterable[str]) -> list[str]:
-        """Those of the images that have changed since their rows, which now count as not done."""
-        stale = {file for file, row in self.rows.items() if row.is_stale}
-        changed = [path for path in images if stale and identity(path) in stale]
-        for path in changed:
-            self.rows.pop(identity(path), None)
-            self.has_dropped = True
-        return changed
+    def add(self, file: str, row: Written) -> None:
+        """Of two rows for one file the last counts, unless only the first is the user's own."""
+        if old := self.rows.get(file):
+            row, old = (old, row) if old.known and not row.known else (row, old)
+            self._drop(old)
+        self.rows[file] = row
 
-    def contents(self) -> Iterator[tuple[str, Written, bytes]]:
-        """Each image, its row and the row's bytes, in the order of the file."""
+    def update(self, images: Sequence[str], cache: bool) -> None:
+        """Have each row follow its picture, and drop those of images that have changed."""
+        if not (self.file and self.rows):
+            return
+        inputs = {file: path for path, file in identities(images)}
+        before, self.rows = self.rows, {}
+        places = [(inputs.get(file, file), row.fingerprint) for file, row in before.items()]
+        now = dict(zip(before, follow(places, images, cache), strict=True))
+        for file, (old, _) in zip(before, places, strict=True):
+            if (new := now[file]) and new != old:
+                self.rows[identity(new)] = before[file]._replace(moved_to=new)
+                self.needs_rewriting = True
+                del now[file]
+
+        unseen = {loose(Path(file).name) for file in inputs.keys() - before.keys()}
+        last_written, changed = self.file.stat().st_mtime_ns, []
+        for file, found in now.items():
+            row = before[file]
+            is_stale = found is None
+            if not (row.fingerprint or row.known):  # Then only names and dates can tell.
+                try:
+                    is_stale = Path(file).stat().st_ctime_ns > last_written or bool(row.error)
+                except (OSError, ValueError):
+                    is_stale = loose(Path(file).name) in unseen
+            is_redone = file in inputs or not (row.fingerprint or os.path.lexists(file))
+            if file in self.rows or (is_stale and is_redone and not row.known):
+                self._drop(row)
+            else:
+                self.rows[file] = row
+            if is_stale and file in inputs and (file not in self.rows or self.rows[file] is row):
+                changed.append(file)
+        if again := [inputs[file] for file in changed if file not in self.rows]:
+            warn(f"These have changed or were unreadable, and are labelled again: {listed(again)}.")
+        if kept := [inputs[file] for file in changed if file in self.rows]:
+            warn(f"Your labels stay for {listed(kept)}, but the pictures have changed. {CONFIRM}")
+
+    def _drop(self, row: Written) -> None:
+        self.needs_rewriting = True
+        # In a format without the `guess` column, any label may have been typed.
+        self.may_lose_work |= bool(row.known) or not ("guess" in self.form.columns or row.error)
+
+    def contents(self) -> Iterator[tuple[str, bytes]]:
+        """Each image and its row's bytes, in the order of the file."""
         if self.file:
             with self.file.open("rb") as file:
                 for image, row in sorted(self.rows.items(), key=lambda item: item[1].start):
                     file.seek(row.start)
-                    yield image, row, file.read(row.length)
+                    record = file.read(row.length)
+                    if row.moved_to:
+                        record = self.form.encode(self.form.decode(record) | {"path": row.moved_to})
+                    yield image, record
 
 
 def read_done(path: Path, form: RowFormat, model: str) -> Done:
     """Refuses any file that the same command could not have left."""
     done = Done(_form_begun(path, form), path)
     try:
-        start, last_written = _start(path, done.form, model), path.stat().st_mtime_ns
-        receipts = Receipts(path).read() or {}
+        start = _start(path, done.form, model)
         for record, fields in _records(path, done.form, model):
             if fields:
-                image = identity(str(start / as_file_name(fields["path"])))
-                known = storable(str(fields["label"])) if fields["status"] == "known" else None
-                error = str(fields["error"]) if fields["status"] == "error" else None
-                is_stale = not known and _has_changed(
-                    image, receipts.get(digest(record)), last_written
-                )
-                done.has_dropped |= image in done.rows  # Of two rows, the last counts.
-                done.rows[image] = Written(done.size, len(record), is_stale, known, error)
+                known = loose(str(fields["label"])) if is_persons(fields) else None
+                error = str(fields["error"]) if fields["status"] == "error" and not known else None
+                name, mark = as_file_name(fields["path"]), fingerprint_in(fields)
+                image = identity(str(start / name) if mark else respelled(start, name))
+                done.add(image, Written(done.size, len(record), mark, known, error))
             done.size += len(record)
     except OSError as error:
         raise cannot_read(path, error) from error
@@ -97,14 +138,14 @@ def read_done(path: Path, form: RowFormat, model: str) -> Done:
 
 
 def _form_begun(path: Path, form: RowFormat) -> RowFormat:
-    """A file begun in format 1, which has no `reason` column, is finished without it."""
-    earlier = type(form)(form.columns[:-1])
-    with (
-        suppress(OSError, csv.Error, RecursionError, TypeError, ValueError),
-        path.open("rb") as file,
-    ):
-        if earlier.is_whole(line := file.readline()) and earlier.decode(line):
-            return earlier
+    """A file begun in an earlier format, which lacks the last columns, is finished in that."""
+    for earlier in (type(form)(form.columns[:-lacking]) for lacking in (2, 3)):
+        with (
+            suppress(OSError, csv.Error, RecursionError, TypeError, ValueError),
+            path.open("rb") as file,
+        ):
+            if earlier.is_whole(line := file.readline()) and earlier.decode(line):
+                return earlier
     return form
 
 
@@ -116,7 +157,7 @@ def _records(path: Path, form: RowFormat, model: str) -> Iterator[tuple[bytes, M
             if not form.is_whole(record := record + line):
                 # Rows that follow a stray quote must not pass for one unfinished row.
                 _require(
-                    not re.search(rf",{re.escape(model)}(,[a-z ]*)?\r?$".encode(), line)
+                    not re.search(rf',{re.escape(model)}(,[^"]*|,.*")?\r?$'.encode(), line)
                     or not line.endswith(b"\n")
                 )
                 continue
@@ -141,15 +182,6 @@ def _start(path: Path, form: RowFormat, model: str) -> Path:
         if any(os.path.lexists(start / name) for name in names if not Path(name).is_absolute()):
             return start
     return Path()
-
-
-def _has_changed(image: str, noted: bytes | None, last_written: int) -> bool:
-    """A missing image keeps its row. Without a receipt, only the two files' dates can tell."""
-    try:
-        found = Path(image).stat()
-    except (OSError, ValueError):
-        return False
-    return noted != stamp(image) if noted else found.st_ctime_ns > last_written
 
 
 def _require(condition: bool) -> None:

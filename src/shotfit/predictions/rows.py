@@ -5,24 +5,29 @@ import itertools
 import json
 import math
 from collections import deque
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from shotfit.common.errors import ShotfitError
 from shotfit.common.files import StrPath
 from shotfit.common.labels import Label, as_label, is_none_of_these
+from shotfit.images.fingerprints import FINGERPRINT
 from shotfit.tabular.tables import find_table
 from shotfit.tabular.text import loose, read_lines
 
 Status = Literal["ok", "unsure", "known", "error"]
-Reason = Literal["", "between classes", "like none", "not assured", "trained on"]
+Reason = Literal["", "between classes", "like none", "not assured", "unchecked", "trained on"]
 
 FIXED_COLUMNS = ("path", "label", "confidence", "status", "error")
+LAST_COLUMNS = ("model", "reason", "fingerprint", "guess")  # Format 1 has one, and format 2 two.
 
 # What the `model` column holds, in place of a model's id, when another command chose the rows.
 SEARCHED, SUGGESTED, REVIEWED, SAMPLED = "search", "suggest", "review", "audit"
+
+CONFIRM = "To keep a row for the picture that is in its file now, empty its fingerprint cell."
+CHANGED = f"its picture is gone or edited, and the file holds another. {CONFIRM}"
 
 _DAMAGED = "is not a whole prediction. Mend the line, or delete it."
 
@@ -40,6 +45,7 @@ class Row:
         alternatives: The runners-up, each with its confidence.
         reason: Why the row is unsure: "between classes", "like none" (of the classes) or "not
             assured" (by an audit). On any row, "trained on" marks one of the training images.
+        fingerprint: A hash of the picture in the file, by which the row finds it after a move.
     """
 
     path: str
@@ -49,6 +55,7 @@ class Row:
     error: str = ""
     alternatives: tuple[tuple[Label, float], ...] = ()
     reason: Reason = ""
+    fingerprint: str = field(default="", compare=False, repr=False)
 
     @property
     def has_class(self) -> bool:
@@ -58,7 +65,7 @@ class Row:
 
 def columns(top: int) -> list[str]:
     ranked = [f"{name}_{rank}" for rank in range(2, top + 1) for name in ("label", "confidence")]
-    return [*FIXED_COLUMNS, *ranked, "model", "reason"]
+    return [*FIXED_COLUMNS, *ranked, *LAST_COLUMNS]
 
 
 def as_record(row: Row, model: str, top: int) -> dict[str, Label | None]:
@@ -66,8 +73,50 @@ def as_record(row: Row, model: str, top: int) -> dict[str, Label | None]:
     values = [row.path, row.label, _rounded(row.confidence), row.status, row.error]
     for label, confidence in [*row.alternatives, *[(None, None)] * top][: top - 1]:
         values += [label, _rounded(confidence)]
-    plain = [None if value is None else as_label(value) for value in (*values, model, row.reason)]
+    values += [model, row.reason, row.fingerprint, None if row.status == "known" else row.label]
+    plain = [None if value is None else as_label(value) for value in values]
     return dict(zip(columns(top), plain, strict=True))
+
+
+def is_persons(cells: Mapping[str, Any]) -> bool:
+    """Whether a row's label is a person's: marked `known`, or typed over a guess or a blank.
+
+    The `guess` column keeps the label as the model gave it. A spreadsheet that turns 007 into 7
+    does so in both. A table without that column shows only a runner-up that was typed in.
+    """
+    label, guess, confidence, status = (
+        _text(cells.get(key)) for key in ("label", "guess", "confidence", "status")
+    )
+    if label == guess and status in ("ok", "unsure"):  # nearly always
+        return False
+    if not label or loose(status) == "known":
+        return bool(label)
+    if guess:
+        with contextlib.suppress(ValueError):
+            return label != guess and float(label) != float(guess)
+        return loose(label) != loose(guess)
+    runners_up = (_text(value) for key, value in cells.items() if key.startswith("label_"))
+    return not confidence or loose(status) not in ("ok", "unsure") or label in runners_up
+
+
+def fingerprint_in(cells: Mapping[str, Any]) -> str:
+    return found[0] if (found := FINGERPRINT.fullmatch(_text(cells.get("fingerprint")))) else ""
+
+
+def is_same_picture(one: str, other: str) -> bool:
+    """As far as two fingerprints can tell."""
+    return one == other or not (one and other)
+
+
+def one_each(rows: Iterable[Row]) -> list[Row]:
+    """The last row of each path, except that a person's label never gives way to a guess."""
+    latest: dict[str, Row] = {}
+    for row in rows:
+        old = latest.get(row.path, row)
+        is_same = is_same_picture(old.fingerprint, row.fingerprint)
+        if row.status == "known" or old.status != "known" or not is_same:
+            latest[row.path] = row
+    return list(latest.values())
 
 
 def read_rows(path: StrPath, encoding: str = "utf-8") -> Iterator[Row]:
@@ -75,8 +124,13 @@ def read_rows(path: StrPath, encoding: str = "utf-8") -> Iterator[Row]:
     return (row for row, _ in read_stamped_rows(path, encoding))
 
 
-def read_stamped_rows(path: StrPath, encoding: str = "utf-8") -> Iterator[tuple[Row, str]]:
-    """Each row with its `model` column, which says what made it."""
+def read_stamped_rows(
+    path: StrPath, encoding: str = "utf-8", as_guessed: bool = False
+) -> Iterator[tuple[Row, str]]:
+    """Each row with its `model` column, which says what made it.
+
+    A label that was typed in makes its row known, unless the rows are wanted `as_guessed`.
+    """
     path = Path(path)
     records: Iterator[tuple[int, str | dict[str, str]]]
     if path.suffix.lower() == ".jsonl":
@@ -93,6 +147,8 @@ def read_stamped_rows(path: StrPath, encoding: str = "utf-8") -> Iterator[tuple[
     for number, record in records:
         try:
             fields = json.loads(record) if isinstance(record, str) else record
+            if as_guessed and fields.get("guess") not in ("", None):
+                fields = fields | {"label": fields["guess"], "status": "unsure"}
             row = _as_row(fields)
         except (AttributeError, RecursionError, TypeError, ValueError) as error:
             fault = str(error) if isinstance(error, _CellError) else _DAMAGED
@@ -119,6 +175,8 @@ def _as_row(record: Mapping[str, Any]) -> Row:
     status: Any = loose(str(given.get("status")))
     if status not in get_args(Status):
         raise _CellError("status", given.get("status"), "ok, unsure, known or error")
+    if status != "known" and is_persons(given):
+        return Row(path, given["label"], 1.0, "known", fingerprint=fingerprint_in(given))
     ranks = itertools.takewhile(lambda rank: f"label_{rank}" in given, itertools.count(2))
     return Row(
         path,
@@ -128,7 +186,12 @@ def _as_row(record: Mapping[str, Any]) -> Row:
         given.get("error", ""),
         tuple((given[f"label_{rank}"], _number(given, f"confidence_{rank}")) for rank in ranks),
         given.get("reason", ""),
+        fingerprint_in(given),
     )
+
+
+def _text(cell: object) -> str:
+    return "" if cell is None else str(cell)
 
 
 def _number(given: Mapping[str, Any], column: str) -> float:

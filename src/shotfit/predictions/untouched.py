@@ -1,35 +1,52 @@
 """Telling a file as shotfit wrote it from one that holds somebody's work."""
 
+import codecs
 import csv
-import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from shotfit.predictions.receipts import Receipts, digest
-from shotfit.predictions.rows import SAMPLED, SEARCHED, SUGGESTED, columns
-from shotfit.tabular.writing import format_of
+from shotfit.common.errors import ShotfitError
+from shotfit.outputs import starts_with
+from shotfit.predictions.rows import Row, columns, read_rows
+from shotfit.tabular.writing import RowFormat, format_of
 
-_MADE_BY = re.compile(f"[0-9a-f]{{12}}|{SEARCHED}|{SUGGESTED}|{SAMPLED}")
 
-
-def is_untouched(path: Path) -> bool:
-    """Whether these are predictions with nothing typed, added or saved by another program."""
-    receipts = Receipts(path).read()
+def loses_nothing(old: Path, new: Path, kind: type[RowFormat]) -> bool:
+    """Whether `old` holds only predictions as they were written, and labels that `new` has too."""
     try:
-        return all(
-            _is_ours(fields) and (receipts is None or digest(record) in receipts)
-            for record, fields in records_as_written(path)
-        )
+        lacking = {_label(cells) for cells in records_as_written(old, kind) if _is_known(cells)}
+        for cells in records_as_written(new, kind) if lacking else ():
+            lacking.discard(_label(cells))
     except ValueError:
         return False
+    return not lacking
 
 
-def records_as_written(path: Path) -> Iterator[tuple[bytes, dict[str, Any]]]:
-    """Each row's bytes and cells. Raises ValueError unless shotfit would write those bytes."""
+def is_duplicates(path: Path) -> bool:
+    with suppress(ValueError):
+        return all(list(cells) == ["path", "group"] for cells in records_as_written(path))
+    return False
+
+
+def earlier_rows(path: Path | None, encoding: str) -> Iterator[Row]:
+    """The predictions that an output would replace, as far as it holds any."""
+    with suppress(ShotfitError):
+        yield from read_rows(path, encoding_of(path, encoding)) if path else ()
+
+
+def encoding_of(predictions: Path, given: str) -> str:
+    """As shotfit writes them they are UTF-8, and say so. `given` may be another table's."""
+    is_ours = any(starts_with(mark, predictions) for mark in (codecs.BOM_UTF8, b'{"p'))
+    return "utf-8" if is_ours else given
+
+
+def records_as_written(path: Path, kind: type[RowFormat] | None = None) -> Iterator[dict[str, Any]]:
+    """Each row's cells. Raises ValueError unless shotfit would write those very bytes."""
     try:
         with path.open("rb") as file:
-            form = format_of(path).begun_with(file.readline())
+            form = (kind or format_of(path)).begun_with(file.readline())
             file.seek(0)
             if file.read(len(form.header)) != form.header:
                 raise ValueError(path)
@@ -38,7 +55,7 @@ def records_as_written(path: Path) -> Iterator[tuple[bytes, dict[str, Any]]]:
                 if form.is_whole(record := record + line):
                     if form.encode(fields := form.decode(record)) != record:
                         raise ValueError(record)
-                    yield record, fields
+                    yield fields
                     record, count = b"", count + 1
             if record or not (count or form.columns[0] == "path"):
                 raise ValueError(record)
@@ -46,11 +63,19 @@ def records_as_written(path: Path) -> Iterator[tuple[bytes, dict[str, Any]]]:
         raise ValueError(path) from error
 
 
-def _is_ours(fields: Mapping[str, Any]) -> bool:
-    ours = columns(max(1, len(fields) // 2 - 2))
-    if list(fields) not in (ours, ours[:-1]) or not _MADE_BY.fullmatch(str(fields["model"])):
-        return False
-    if fields["status"] == "known":
-        return str(fields["confidence"]) == "1.0"
-    # A label without a confidence was typed into a blank.
-    return (fields["label"] in ("", None)) == (fields["confidence"] in ("", None))
+def _is_known(cells: Mapping[str, Any]) -> bool:
+    """Raises ValueError for an edited row, and for one of a format that would not show an edit."""
+    if list(cells) != columns(max(1, len(cells) // 2 - 3)):
+        raise ValueError(cells)
+    status, is_blank = cells["status"], cells["guess"] in ("", None)
+    if status == "known" and is_blank and str(cells["confidence"]) == "1.0":
+        return True
+    is_promoted = status == "ok" and cells["reason"] not in ("", "trained on", "unchecked")
+    has_note = status != "error" and cells["error"]
+    if status == "known" or cells["label"] != cells["guess"] or is_promoted or has_note:
+        raise ValueError(cells)
+    return False
+
+
+def _label(cells: Mapping[str, Any]) -> tuple[str, str, bool]:
+    return cells["fingerprint"] or cells["path"], str(cells["label"]), cells["status"] == "known"

@@ -3,24 +3,27 @@
 import contextlib
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from shotfit.common.errors import ShotfitError, warn
 from shotfit.common.files import (
     cannot_write,
-    check_writable,
+    keep_permissions,
     only_writer,
     put_in_place,
     set_aside,
     write_atomically,
 )
 from shotfit.common.terminal import visible
-from shotfit.predictions.receipts import Receipts, digest, stamp
-from shotfit.predictions.resuming import Done, Written, read_done
+from shotfit.images.fingerprints import fingerprints
+from shotfit.outputs import check_output
+from shotfit.predictions.resuming import Done, read_done
 from shotfit.predictions.rows import Row, as_record, columns
+from shotfit.predictions.untouched import loses_nothing
 from shotfit.tabular.writing import Csv, RowFormat, format_of
 
 Record = Mapping[str, object]
@@ -34,24 +37,40 @@ class RowWriter:
 
 @contextlib.contextmanager
 def open_rows(
-    path: Path | None, *, model: str, top: int = 1, resume: bool = False, receipts: bool = False
+    path: Path | None, *, model: str, top: int = 1, resume: bool = False, identify: bool = True
 ) -> Iterator[RowWriter]:
     """A writer to a .csv or .jsonl file, or of CSV to standard output.
 
-    With `receipts`, the cache keeps a note of each row, which shows any later edit of it.
+    With `identify`, a row that has no fingerprint gets that of its file.
     """
+
+    def record(row: Row) -> Record:
+        return as_record(_identified(row) if identify else row, model, top)
+
     if path is None:
         if resume:
             raise ShotfitError("--resume needs a file to continue. Name it with -o.")
         printer = _StandardOutput(Csv(columns(top)))
-        yield RowWriter(lambda row: printer.write(as_record(row, model, top)), Done(printer.form))
+        yield RowWriter(lambda row: printer.write(record(row)), Done(printer.form))
         printer.finish()
         return
     form = format_of(path)(columns(top))
-    check_writable(path)
-    with only_writer(path), contextlib.closing(_File(path, form, model, resume, receipts)) as file:
-        yield RowWriter(lambda row: file.write(as_record(row, model, top)), file.done)
+    check_output(path)
+    with only_writer(path), contextlib.closing(_File(path, form, model, resume)) as file:
+        yield RowWriter(lambda row: file.write(record(row)), file.done)
         file.finish()
+
+
+def table_bytes(rows: Iterable[Row], *, model: str, top: int = 1) -> bytes:
+    """The CSV file that `open_rows` would write."""
+    form = Csv(columns(top))
+    return form.header + b"".join(form.encode(as_record(_identified(r), model, top)) for r in rows)
+
+
+def _identified(row: Row) -> Row:
+    if row.fingerprint or row.status == "error":
+        return row
+    return replace(row, fingerprint=fingerprints([row.path], cache=False)[0])
 
 
 class _StandardOutput:
@@ -78,16 +97,13 @@ class _StandardOutput:
 class _File:
     """Touches nothing until the first row, and replaces an earlier file only when finished."""
 
-    def __init__(
-        self, path: Path, form: RowFormat, model: str, resume: bool, receipts: bool
-    ) -> None:
+    def __init__(self, path: Path, form: RowFormat, model: str, resume: bool) -> None:
         self._path, self._partial = path, path.with_name(f"{path.name}.partial")
         self._file: BinaryIO | None = None
-        self._model, self._wants_receipts = model, receipts
+        self._model = model
         self._resumable = self._read_resumable(form, model) if resume else []
         self.done = self._resumable[0] if self._resumable else Done(form)
         self._draft = self.done.file or (self._partial if os.path.lexists(path) else path)
-        self._receipts = Receipts(self._draft)
         if path.exists():
             with self._writing():  # It may be read-only, or open in Excel.
                 path.open("ab").close()
@@ -107,35 +123,26 @@ class _File:
 
     def write(self, record: Record) -> None:
         with self._writing():
-            self._append(self.done.form.encode(record), stamp(str(record["path"])))
-
-    def _append(self, row: bytes, image_stamp: bytes) -> None:
-        file = self._file or self._begin()
-        self._receipts.add(digest(row), image_stamp)  # First, or a kill would fake an edit.
-        file.write(row)
-        file.flush()
+            file = self._file or self._begin()
+            file.write(self.done.form.encode(record))
+            file.flush()
 
     def _begin(self) -> BinaryIO:
         done, draft = self.done, self._draft
         if not done.file:
             if draft.exists() and not (draft == self._partial and _begins_like(draft, done.form)):
                 set_aside(draft)
-            self._receipts.discard()
         elif done.file == self._partial and _is_newer(self._path, than=self._partial):
             set_aside(self._path)  # It was finished after this run began.
         if draft.exists() and draft.stat().st_size != done.size:
             os.truncate(draft, done.size)  # The last row was cut off.
-        if done.has_dropped:
-            rows = b"".join(row for _, _, row in done.contents())
-            write_atomically(
-                draft.resolve() if draft.is_symlink() else draft, done.form.header + rows
-            )
-            done = read_done(draft, done.form, self._model)  # for where the rows now are
-        is_first_receipt = self._wants_receipts and not self._receipts.exist()
-        self._receipts.open(create=self._wants_receipts)
-        for image, written, row in done.contents() if is_first_receipt else ():
-            self._receipts.add(digest(row), _stamp_for(image, self.done.rows.get(image, written)))
+        if done.needs_rewriting:
+            content = done.form.header + b"".join(row for _, row in done.contents())
+            real = draft.resolve() if draft.is_symlink() else draft
+            write_atomically(real, content, is_replaceable=lambda _: not done.may_lose_work)
         self._file = draft.open("ab")
+        if draft == self._partial:
+            keep_permissions(draft, self._path)
         self._file.write(b"" if done.size else done.form.header)
         return self._file
 
@@ -143,10 +150,9 @@ class _File:
         """A resumed run only adds: the file that it replaces may have rows for other images."""
         for earlier in self._resumable[1:]:
             ours = read_done(self._partial, self.done.form, self._model)
-            for image, written, row in earlier.contents():
+            for image, row in earlier.contents():
                 if image not in ours.rows and os.path.lexists(image):
-                    fields = {"reason": ""} | earlier.form.decode(row)
-                    self._append(ours.form.encode(fields), _stamp_for(image, written))
+                    self.write(dict.fromkeys(ours.form.columns, "") | earlier.form.decode(row))
 
     def finish(self) -> None:
         with self._writing():
@@ -157,16 +163,15 @@ class _File:
             os.fsync(file.fileno())
             file.close()
             if self._draft == self._partial:
-                put_in_place(self._partial, self._path)
-                self._receipts.move_to(Receipts(self._path))
+                kind = type(self.done.form)
+                is_replaceable = partial(loses_nothing, new=self._partial, kind=kind)
+                put_in_place(self._partial, self._path, is_replaceable)
             elif self._resumable[1:]:
                 self._partial.unlink()
-                Receipts(self._partial).discard()
             elif self._partial.exists():
                 warn(f"{self._partial} is left from another run. Delete it if you do not need it.")
 
     def close(self) -> None:
-        self._receipts.close()
         if self._file is None or self._file.closed:
             return
         with contextlib.suppress(OSError):  # The failure that stopped the run matters more.
@@ -185,10 +190,6 @@ class _File:
                 f"Cannot write {self._path}: {error.strerror or error}. "
                 "The rows so far are kept: put that right, then add --resume."
             ) from error
-
-
-def _stamp_for(image: str, written: Written) -> bytes:
-    return digest(b"stale") if written.is_stale else stamp(image)
 
 
 def _begins_like(path: Path, form: RowFormat) -> bool:

@@ -1,7 +1,6 @@
 """The saved model. docs/models.md describes the format."""
 
 import math
-import tempfile
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from shotfit.common.options import Options, identifying, identifying_repr
 from shotfit.datasets.classes import Class
 from shotfit.images.views import Preprocessing
 from shotfit.methods.registry import METHODS
+from shotfit.outputs import write_output
 from shotfit.saving.sealed import Description, SealedFormat, checksum
 from shotfit.scoring.predictor import Predictor
 from shotfit.training.contract import Method
@@ -25,6 +25,10 @@ _CLASS_FEATURES, _TRAINED_ON = "class_features", "trained_on"
 
 
 def save(predictor: Predictor, path: Path) -> None:
+    write_output(path, to_bytes(predictor), MODEL_FILE.is_ours)
+
+
+def to_bytes(predictor: Predictor) -> bytes:
     backbone, tensors = predictor.backbone, predictor.model.state_dict()
     traits = predictor.method.traits
     if traits.reads_text and not traits.text_per_image:
@@ -42,7 +46,7 @@ def save(predictor: Predictor, path: Path) -> None:
         "training": predictor.training,
         "shotfit_version": VERSION,
     }
-    MODEL_FILE.write(path, description, tensors)
+    return MODEL_FILE.encode(description, tensors)
 
 
 def identity(predictor: Predictor, *settings: object) -> str:
@@ -71,8 +75,9 @@ def load(
     backbone: str | Backbone | None = None,
     device: str | None = None,
     precision: str = "auto",
+    content: bytes | None = None,
 ) -> Predictor:
-    saved, tensors = MODEL_FILE.read(path)
+    saved, tensors = MODEL_FILE.read(path, content)
     try:
         if not (
             math.isfinite(saved["temperature"])
@@ -105,16 +110,8 @@ def load(
         raise MODEL_FILE.damaged(path, error) from error
 
 
-def to_bytes(predictor: Predictor) -> bytes:
-    with tempfile.TemporaryDirectory() as folder:
-        save(predictor, path := Path(folder, "model"))
-        return path.read_bytes()
-
-
 def from_bytes(saved: bytes, device: str | None, precision: str) -> Predictor:
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "model")).write_bytes(saved)
-        return load(path, None, device, precision)
+    return load(Path("The model"), None, device, precision, saved)
 
 
 def _method_class(reference: str, path: Path) -> type[Method]:

@@ -124,9 +124,13 @@ def test_a_keyword_that_the_owner_gave_too_stays_theirs():
     assert subjects() == ["cat", "dog"]
 
 
-@pytest.mark.parametrize(
-    ("label", "status"), [("cat", "unsure"), ("None of these", "known"), (None, "error")]
-)
+def test_an_error_changes_no_keyword():
+    tag("cat")
+    assert tag(None, "error").written == 0
+    assert subjects() == ["cat"]
+
+
+@pytest.mark.parametrize(("label", "status"), [("cat", "unsure"), ("None of these", "known")])
 def test_a_row_without_a_class_gets_no_sidecar_and_loses_one_that_was_only_ours(label, status):
     assert tag(label, status).written == 0
     tag("cat")

@@ -18,7 +18,7 @@ from shotfit.archive.audit.sampling import (
 from shotfit.common.errors import ShotfitError, flag, listed, warn
 from shotfit.common.labels import Label, is_none_of_these
 from shotfit.datasets.classes import Class, match_labels
-from shotfit.predictions.rows import Row
+from shotfit.predictions.rows import Row, one_each
 
 TARGET = 0.95
 _LOWER_TARGETS = (0.99, 0.98, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5)
@@ -46,7 +46,7 @@ def audit(
     """
     if not 0 < target <= 1:
         raise ShotfitError(f"The target is a share from 0 to 1, as in {flag('target', 0.95)}.")
-    rows = list({row.path: row for row in rows}.values())
+    rows = one_each(rows)
     order = in_drawing_order(rows, seed)
     sample = draw_sample(rows, count, seed)
     check_answered(sample, answers)
@@ -177,7 +177,7 @@ def _confidence(row: Row) -> float:
 
 def _marked(row: Row, truth: Mapping[str, Label], line: float | None) -> Row:
     if row.path in truth:
-        return Row(row.path, truth[row.path], 1.0, "known")
+        return Row(row.path, truth[row.path], 1.0, "known", fingerprint=row.fingerprint)
     if line is not None and _may_be_ok(row) and _confidence(row) >= line:
         return replace(row, status="ok", reason="")
     if row.status == "ok":  # A training image keeps its reason, which keeps it out of samples.

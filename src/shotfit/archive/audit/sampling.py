@@ -3,12 +3,13 @@
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 
-from shotfit.common.errors import ShotfitError, UnreadableImageError, flag, listed, warn
+from shotfit.common.errors import ShotfitError, flag, listed, warn
 from shotfit.common.labels import Label
-from shotfit.datasets.dataset import Dataset
-from shotfit.images.decoding import content_digest, name_of
+from shotfit.datasets.dataset import HOW_TO_CONFIRM, Dataset
+from shotfit.images.decoding import name_of
+from shotfit.images.fingerprints import fingerprints
 from shotfit.images.walking import identity
-from shotfit.predictions.rows import Row
+from shotfit.predictions.rows import Row, one_each
 
 COUNT = 200
 
@@ -20,7 +21,7 @@ def draw_sample(rows: Iterable[Row], count: int = COUNT, seed: int = 0) -> list[
     Rows that are known, unreadable or trained on are never drawn.
 
     Args:
-        rows: The predictions. Of several rows with one path, the last counts.
+        rows: The predictions. Of several rows with one path, a known one or else the last counts.
         count: How many to draw; all of them, if there are no more.
         seed: Another seed gives another sample.
 
@@ -32,11 +33,22 @@ def draw_sample(rows: Iterable[Row], count: int = COUNT, seed: int = 0) -> list[
     return in_drawing_order(rows, seed)[:count]
 
 
+def as_drawn(rows: Sequence[Row], overruled: Mapping[str, Row], count: int, seed: int) -> list[Row]:
+    """The rows, with those of the sample that were corrected after its drawing as they were before.
+
+    Otherwise a sample would lose just its mistakes. `overruled` has the guesses, by path, of the
+    rows that are now known and also have an answer.
+    """
+    before = (overruled.get(row.path, row) for row in rows)
+    drawn = {row.path: row for row in draw_sample(before, count, seed)}
+    return [drawn.get(row.path, row) for row in rows]
+
+
 def in_drawing_order(rows: Iterable[Row], seed: int) -> list[Row]:
     def lot(row: Row) -> bytes:
         return hashlib.sha256(f"audit {seed} {row.path}".encode(errors="backslashreplace")).digest()
 
-    if not (guesses := list(filter(is_guess, {row.path: row for row in rows}.values()))):
+    if not (guesses := list(filter(is_guess, one_each(rows)))):
         raise ShotfitError(
             "There is nothing to audit: no row holds a model's guess for a picture that it was "
             "not trained on. Give what 'shotfit predict' wrote for other pictures."
@@ -52,41 +64,26 @@ def answers_in(data: Dataset, files: Mapping[str, str]) -> dict[str, Label]:
     """The labels that a person gave in `data`, as `audit` takes them.
 
     Args:
-        data: Labelled images. Those that still carry a model's confidence are left out.
-        files: Where each image of the sample is, by its row's path. An exact copy of the file
-            may stand for it in `data`.
+        data: Labelled images. Those whose labels are a model's guesses are left out.
+        files: Where each image of the sample is, by its row's path. A copy of the picture may
+            stand for it in `data`.
 
     Raises:
         ShotfitError: All the labels are a model's guesses.
     """
-    answers = {
-        identity(name): data.classes[target].label
-        for name, target in zip(map(name_of, data.images), data.targets, strict=True)
-        if name not in data.guessed
-    }
-    # Among corrected rows, one left as it was may be right or may never have been looked at.
-    remedy = (
-        "Check the pictures on the page that 'shotfit review' makes, and give its download. "
-        "In a spreadsheet, set the status of each row that you have checked to 'known'."
-    )
-    if not answers:
-        raise ShotfitError(f"These are a model's guesses, not answers. {remedy}")
-    if guessed := len(data) - len(answers):
-        warn(f"{guessed:,} of the labels are a model's guesses, not answers. {remedy}")
+    if data and data.count_among(data.guessed) == len(data):
+        raise ShotfitError(f"These are a model's guesses, not answers. {HOW_TO_CONFIRM}")
+    data = data.without_guesses()
+    labels = (data.classes[target].label for target in data.targets)
+    answers = dict(zip((identity(name_of(image)) for image in data.images), labels, strict=True))
     sources = {path: identity(file) for path, file in files.items()}
-    if lacking := [path for path, file in sources.items() if file not in answers]:
-        copies = {digest: file for file in answers if (digest := _digest(file))}
-        sources |= {path: copies.get(_digest(files[path]), "") for path in lacking}
+    if lacking := {path: file for path, file in sources.items() if file not in answers}:
+        copies = {m: file for file, m in zip(answers, fingerprints(answers), strict=True) if m}
+        marks = zip(lacking, fingerprints(lacking.values()), strict=True)
+        sources |= {path: copies.get(mark, "") for path, mark in marks}
     used = set(sources.values())
     others = {file: label for file, label in answers.items() if file not in used}
     return others | {path: answers[file] for path, file in sources.items() if file in answers}
-
-
-def _digest(file: str) -> bytes:
-    try:
-        return content_digest(file)
-    except UnreadableImageError:
-        return b""
 
 
 def check_answered(sample: Sequence[Row], answers: Mapping[str, Label]) -> None:

@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from shotfit.archive.predictions import followed
 from shotfit.archive.tagging import delimited
-from shotfit.archive.tagging.columns import HEADERS, Additions, values_of
+from shotfit.archive.tagging.columns import Additions, values_of
 from shotfit.common.errors import ShotfitError, either, flag, listed, warn
-from shotfit.common.files import StrPath, write_atomically
-from shotfit.datasets.catalogues import IMAGE_HEADERS, folder_header
+from shotfit.common.files import StrPath
+from shotfit.datasets.catalogues import IMAGE_HEADERS, TAGGED_HEADERS, folder_header
 from shotfit.datasets.locating import locate
 from shotfit.images.walking import identity
+from shotfit.outputs import check_output, write_output
 from shotfit.predictions.rows import Row
 from shotfit.tabular.tables import HEADER_WITHIN, Line, Table, readings
 from shotfit.tabular.text import loose
@@ -54,12 +56,13 @@ def tag_table(
 ) -> TaggedTable:
     """Write a copy of a catalogue with three more columns: label, confidence and status.
 
-    All else in it is kept. If it has the three from an earlier run, they are brought up to date.
+    All else in it is kept. If it has the three from an earlier run, they are brought up to date,
+    but an error replaces no label, and a guess none that was typed there.
 
     Args:
         rows: Predictions whose paths lead to the images.
         table: An xlsx, xlsm, CSV or TSV file with a column of image names.
-        output: The copy, in the same format.
+        output: The copy, in the same format. A file that is there is kept under another name.
         images: The folder that the names start from. By default it is the table's, or else the
             one that holds the predicted images.
         column: The header of the names, if it is not a usual one such as "image" or "file".
@@ -70,7 +73,9 @@ def tag_table(
     """
     table, output = Path(table), Path(output)
     _check_names(table, output)
-    by_file = {identity(row.path): row for row in rows}
+    check_output(output, table)
+    located = followed(rows)
+    by_file = {identity(row.path): row for row in located.relocated(located.every_row)}
     sheets = _headed(table, encoding, [column] if column else IMAGE_HEADERS)
     names = {place: _names(table, lines, column) for place, lines in sheets.items()}
     every_name = list(dict.fromkeys(name for each in names.values() for name in each.values()))
@@ -79,8 +84,9 @@ def tag_table(
     additions, found, unmatched = {}, list[Row](), []
     for place, ((header_row, header), *_) in sheets.items():
         if own := {n: matches[name] for n, name in names[place].items() if name in matches}:
-            cells = {number: values_of(row) for number, row in own.items()}
-            additions[place] = Additions(header_row, header, {header_row: HEADERS, **cells})
+            kept = set(_labels_to_keep(table, sheets[place], own))
+            cells = {number: values_of(row) for number, row in own.items() if number not in kept}
+            additions[place] = Additions(header_row, header, {header_row: TAGGED_HEADERS, **cells})
             found += own.values()
             unmatched += [name.image for name in names[place].values() if name not in matches]
     if is_workbook(table):
@@ -90,13 +96,24 @@ def tag_table(
     else:
         ((place, added),) = additions.items()
         content = delimited.with_additions(table, encoding, sheets[place], added)
-    write_atomically(output, content)
+    write_output(output, content)
 
     if unmatched:
         warn(f"No prediction is for {listed(unmatched)} of {table}. Those rows are unchanged.")
     labelled, named = sum(row.has_class for row in found), {row.path for row in found}
     absent = [row.path for row in by_file.values() if row.path not in named]
     return TaggedTable(labelled, len(found) - labelled, unmatched, absent)
+
+
+def _labels_to_keep(table: Path, lines: Sequence[Line], rows: Mapping[int, Row]) -> Iterator[int]:
+    """The numbers of the lines whose `shotfit label` the new row must not replace."""
+    sheet = Table(table, lines[0][1], iter(lines[1:]))
+    for number, cells in sheet.records({name: [name] for name in TAGGED_HEADERS}):
+        label, confidence, status = cells.values()
+        is_ours = loose(status) == "ok" or (loose(status) == "known" and confidence[:1] == "1")
+        row = rows.get(number)
+        if row and label and (row.status == "error" or not (is_ours or row.status == "known")):
+            yield number
 
 
 def _check_names(table: Path, output: Path) -> None:

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from shotfit.datasets.catalogues import TAGGED_HEADERS
 from shotfit.predictions.rows import Row
 from shotfit.tabular.text import loose
-
-# Named so that they are never the owner's own, and so that `fit` never takes them for labels.
-HEADERS = ("shotfit label", "shotfit confidence", "shotfit status")
 
 Value = str | float | None
 
@@ -22,8 +20,10 @@ class Additions(NamedTuple):
     def places(self, width: int) -> list[int]:
         """Our columns, from 0: where an earlier run put them, or else after the first `width`."""
         earlier = {loose(name): place for place, name in enumerate(self.header)}
-        free = iter(range(width, width + len(HEADERS)))
-        return [earlier[name] if name in earlier else next(free) for name in map(loose, HEADERS)]
+        free = iter(range(width, width + len(TAGGED_HEADERS)))
+        return [
+            earlier[name] if name in earlier else next(free) for name in map(loose, TAGGED_HEADERS)
+        ]
 
 
 def values_of(row: Row) -> tuple[Value, Value, Value]:

@@ -12,12 +12,13 @@ from pathlib import Path
 
 from PIL import Image
 
+from shotfit.archive.predictions import followed
 from shotfit.archive.tagging import xmp
 from shotfit.common.errors import ShotfitError, warn
-from shotfit.common.files import write_atomically
+from shotfit.common.files import remove_drafts, write_atomically
 from shotfit.images.formats import has_image_suffix, has_raw_suffix
 from shotfit.images.walking import listing
-from shotfit.predictions.rows import Row
+from shotfit.predictions.rows import CHANGED, Row
 
 
 @dataclass
@@ -40,14 +41,16 @@ class TaggedSidecars:
 def tag_sidecars(rows: Iterable[Row]) -> TaggedSidecars:
     """Give each picture its class as a keyword, in an XMP file beside it.
 
-    Rows that are "ok" or "known" get one, and any other row loses that of an earlier run. All
-    else in a sidecar is kept. A sidecar that cannot be changed safely is left, with a warning.
+    Rows that are "ok" or "known" get one, an "unsure" one loses that of an earlier run, and an
+    "error" changes nothing. A row goes with its picture, even if the files have been renamed since.
+    All else in a sidecar is kept. One that cannot be changed safely is left, with a warning.
 
     Args:
         rows: Predictions whose paths lead to the images.
     """
-    result, namesakes = TaggedSidecars(), cache(_namesakes)
-    for row in {row.path: row for row in rows}.values():
+    found, namesakes = followed(rows), cache(_namesakes)
+    result = TaggedSidecars(failed=dict.fromkeys(found.changed, CHANGED))
+    for row in found.relocated(found.rows):
         image, keyword = Path(row.path), str(row.label) if row.has_class else None
         try:
             if os.path.isfile(image):  # noqa: PTH113 (pathlib raises on a name that is too long)
@@ -66,6 +69,7 @@ def tag_sidecars(rows: Iterable[Row]) -> TaggedSidecars:
 
 def _namesakes(folder: Path) -> dict[str, list[Path]]:
     """A folder's files by their names without the last extension."""
+    remove_drafts(folder)  # of a run that was killed
     files = defaultdict(list)
     for file in listing(folder)[1]:
         files[file.stem].append(file)
@@ -111,7 +115,6 @@ def _update(sidecar: Path, image: Path, keyword: str | None) -> bool:
             sidecar.unlink()
         else:
             write_atomically(real, after)
-            real.chmod(stat.S_IMODE(mode))
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise ShotfitError(

@@ -13,9 +13,10 @@ from xml.sax.saxutils import escape
 
 from openpyxl.utils.cell import coordinate_to_tuple, get_column_letter, range_boundaries
 
-from shotfit.archive.tagging.columns import HEADERS, Additions, Value
+from shotfit.archive.tagging.columns import Additions, Value
 from shotfit.archive.tagging.markup import NOT_XML, Edit, Element, edited, parse
 from shotfit.common.errors import ShotfitError, warn
+from shotfit.datasets.catalogues import TAGGED_HEADERS
 
 _MOST_COLUMNS = 16_384
 _WIDTH = 20  # characters
@@ -83,7 +84,7 @@ def _changed_parts(
         row = rows[number]
         edits.append((row.start, row.end, _with_cells(row, number, cells, additions.header_row)))
     changed = {}
-    if new := {c: name for c, name in zip(columns, HEADERS, strict=True) if c > width}:
+    if new := {c: name for c, name in zip(columns, TAGGED_HEADERS, strict=True) if c > width}:
         edits += _widened(sheet, additions.header_row, list(new))
         for name in _related(book, part, "table").values():
             table = parse(book.read(name))

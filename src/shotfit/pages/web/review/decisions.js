@@ -1,7 +1,7 @@
 // The user's work on the page, kept in the browser's storage.
 import { data } from "../components/embedded.js";
 
-// Pages of every release keep [path, label] pairs under this key.
+// Pages of every release keep [id, label] pairs under this key.
 const LABELS = `shotfit-review-${data.key}`;
 const NAME = `${LABELS}-name`;
 
@@ -22,9 +22,27 @@ function withStorage(use) {
   }
 }
 
+/** An id is a fingerprint and a path. On a page of an earlier release it is the whole path. */
+export const partsOf = (id) => id.match(/^(p[0-9a-f]{16}) (.*)$/s)?.slice(1) ?? ["", id];
+
+const ids = new Set(data.pictures.map(({ id }) => id));
+const longestFirst = data.pictures.toSorted((a, b) => b.path.length - a.path.length);
+
+/** The id on this page of a picture that another page of the same rows has named. */
+function idHere(id) {
+  if (ids.has(id)) return id;
+  const [fingerprint, path] = partsOf(id);
+  const isIt = (picture) =>
+    fingerprint
+      ? picture.id.startsWith(fingerprint)
+      : path.replaceAll("\\", "/").endsWith(`/${picture.path}`);
+  return longestFirst.find(isIt)?.id ?? id;
+}
+
 export function restore() {
   withStorage((storage) => {
-    work.labels = new Map(JSON.parse(storage.getItem(LABELS)));
+    const stored = JSON.parse(storage.getItem(LABELS)) ?? [];
+    work.labels = new Map(stored.map(([id, label]) => [idHere(id), label]));
     work.name = JSON.parse(storage.getItem(NAME));
   });
 }

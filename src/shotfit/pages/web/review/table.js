@@ -1,12 +1,16 @@
 import { data } from "../components/embedded.js";
+import { partsOf } from "./decisions.js";
 
-const HEADER = "\ufeffpath,label,confidence,status,error,model\n"; // as predictions have it
+const HEADER = "\ufeffpath,label,confidence,status,error,model,fingerprint\n"; // as predictions have it
 
 // An apostrophe stops a spreadsheet from running a cell, and shotfit takes it off again.
 const cell = (text) => `"${text.replace(/^(?='*[=+\-@\s])/, "'").replaceAll('"', '""')}"`;
 
-/** The user's [path, label] pairs, as prediction rows. */
+/** The user's [id, label] pairs, as prediction rows. */
 export function table(labels) {
-  const lines = [...labels].map((cells) => `${cells.map(cell).join(",")},1,known,,${data.stamp}\n`);
+  const lines = [...labels].map(([id, label]) => {
+    const [fingerprint, path] = partsOf(id);
+    return `${cell(path)},${cell(label)},1,known,,${data.stamp},${fingerprint}\n`;
+  });
   return new Blob([HEADER, ...lines], { type: "text/csv" });
 }

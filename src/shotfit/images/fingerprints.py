@@ -1,0 +1,136 @@
+"""The short hash by which a table names a picture, and finding that picture once it has moved."""
+
+import os
+import re
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from shotfit.common.files import StrPath, cache_folder, stamp_of
+from shotfit.common.streams import batches, prefetched
+from shotfit.images.identity import picture_hash
+from shotfit.images.walking import common_folders, identities, images_under
+
+# The letter keeps a spreadsheet from taking one for a number.
+FINGERPRINT = re.compile("p[0-9a-f]{16}")
+
+_SCHEMA = """
+    PRAGMA synchronous = OFF;
+    CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp TEXT, fingerprint TEXT);
+    CREATE INDEX IF NOT EXISTS by_fingerprint ON files (fingerprint);
+"""
+_AT_ONCE = 256  # files
+
+
+def as_fingerprint(hashed: str | None) -> str:
+    """From a `picture_hash`."""
+    return f"p{hashed[:16]}" if hashed else ""
+
+
+def fingerprints(files: Iterable[str], cache: bool = True) -> list[str]:
+    """That of each file, or "" if it cannot be read. The cache spares opening an unchanged one."""
+    return [mark for some in batches(files, _AT_ONCE) for mark in _fingerprints(some, cache)]
+
+
+def _fingerprints(files: Sequence[str], cache: bool) -> list[str]:
+    stamps = {file: stamp for file in files if (stamp := stamp_of(file))}
+    keys = {
+        file: (os.fsencode(os.path.abspath(file)), str(stamp) if stamp.is_settled() else None)  # noqa: PTH100
+        for file, stamp in (stamps.items() if cache else ())
+    }  # In SQL, None equals nothing.
+    cached = _run("SELECT fingerprint FROM files WHERE path = ? AND stamp = ?", keys.values())
+    found = {file: rows[0][0] for file, rows in zip(keys, cached, strict=False) if rows}
+    if new := [file for file in stamps if file not in found]:
+        found.update(zip(new, map(as_fingerprint, prefetched(picture_hash, new, 32)), strict=True))
+        entries = [(*keys[file], found[file]) for file in new if file in keys and found[file]]
+        _run("REPLACE INTO files VALUES (?, ?, ?)", entries)
+    return [found.get(file, "") for file in files]
+
+
+def last_seen(marks: Iterable[str]) -> Iterator[list[str]]:
+    """For each fingerprint, the files in which the cache has met it, the latest first."""
+    query = "SELECT path FROM files WHERE fingerprint = ? ORDER BY rowid DESC"
+    for rows in _run(query, [(mark,) for mark in marks]):
+        yield [os.fsdecode(path) for (path,) in rows]
+
+
+def _run(query: str, arguments: Iterable[Sequence[object]]) -> list[list[Any]]:
+    """The rows for each of the arguments. A cache that fails gives nothing, and costs only time."""
+    if each := list(arguments):
+        with suppress(sqlite3.Error, OSError):
+            (folder := cache_folder()).mkdir(parents=True, exist_ok=True)
+            connection = sqlite3.connect(folder / "fingerprints-1.sqlite", timeout=60)
+            with closing(connection) as database, database:
+                database.executescript(_SCHEMA)
+                return [database.execute(query, one).fetchall() for one in each]
+    return []
+
+
+def follow(
+    pictures: Sequence[tuple[str, str]], near: Iterable[StrPath], cache: bool = True
+) -> list[str | None]:
+    """For each (file, fingerprint), the file that holds that picture now.
+
+    One that has moved is sought among the files and folders `near`. If it is nowhere, it keeps its
+    missing file, or gets None if another picture is in that. A file without a fingerprint is taken
+    at its word.
+    """
+    found: list[str | None] = [file for file, _ in pictures]
+    marked = {at: file for at, (file, mark) in enumerate(pictures) if mark}
+    lost: dict[str, list[int]] = defaultdict(list)
+    for at, now in zip(list(marked), fingerprints(marked.values(), cache), strict=True):
+        if now != pictures[at][1]:
+            lost[pictures[at][1]].append(at)
+            found[at] = None if now else marked[at]
+            del marked[at]
+    if not lost:
+        return found
+
+    taken = {real for _, real in identities(marked.values())}
+    free = {real: file for file, real in identities(_images(near)) if real not in taken}
+    # A picture mostly keeps its name, and then no other file need be read.
+    names = {Path(pictures[at][0]).name for each in lost.values() for at in each}
+    namesakes = [file for file in free.values() if Path(file).name in names]
+    others = (file for file in free.values() if Path(file).name not in names)
+    for files in namesakes, *batches(others, _AT_ONCE):
+        if not any(lost.values()):
+            break
+        holders = defaultdict(list)
+        for file, mark in zip(files, fingerprints(files, cache), strict=True):
+            holders[mark].append(file)
+        for mark in holders.keys() & lost.keys():
+            for at, file in _paired({at: pictures[at][0] for at in lost[mark]}, holders[mark]):
+                found[at] = file
+                lost[mark].remove(at)
+    return found
+
+
+def around(files: Sequence[str]) -> Iterator[StrPath]:
+    """Where a picture is likely to be if it was one of these files, and has been renamed."""
+    yield from common_folders(files)
+    yield from files
+
+
+def _images(places: Iterable[StrPath]) -> Iterator[str]:
+    for place in places:
+        if os.path.isdir(place):  # noqa: PTH112 (pathlib raises on a name that is too long)
+            yield from map(str, images_under(Path(place)))
+        else:
+            yield os.fspath(place)
+
+
+def _paired(old: Mapping[int, str], new: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """Of identical files, each path gets the one whose own path ends most like it."""
+    waiting, free = dict(old), dict.fromkeys(new)
+    for depth in range(max(len(Path(file).parts) for file in free), -1, -1):
+        ends = defaultdict(list)
+        for file in reversed(free):
+            ends[Path(file).parts[::-1][:depth]].append(file)
+        for at, path in list(waiting.items()):
+            if files := ends.get(Path(path).parts[::-1][:depth]):
+                file = files.pop()
+                del waiting[at], free[file]
+                yield at, file
