@@ -54,9 +54,9 @@ def check_outside(folder: Path, archive: Iterable[StrPath]) -> None:
             )
 
 
-def starts_with(mark: bytes, path: Path) -> bool:
+def starts_with(mark: bytes | tuple[bytes, ...], path: Path) -> bool:
     with suppress(OSError), path.open("rb") as file:
-        return file.read(len(mark)) == mark
+        return file.read(64).startswith(mark)
     return False
 
 

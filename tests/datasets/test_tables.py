@@ -132,7 +132,9 @@ def test_a_catalogue_of_accession_numbers():
     assert found == [("pics/box/1987.3.12.TIF", "fish"), ("pics/99", "bat"), ("pics/é.png", "bat")]
 
 
-@pytest.mark.parametrize("old", ["archive/", "/home/ann/archive/", "D:\\old\\archive\\", ""])
+@pytest.mark.parametrize(
+    "old", ["archive/", "tos/", "/home/ann/archive/", "D:\\old\\archive\\", ""]
+)
 @pytest.mark.parametrize("header", ["image,label", "path,label,confidence,status,error"])
 @pytest.mark.parametrize("gone", ["1.jpg", "a/1.jpg", None])
 def test_a_renamed_folder_is_found_and_a_namesake_gets_no_label(old, header, gone):

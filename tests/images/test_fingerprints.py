@@ -25,7 +25,7 @@ def test_each_picture_is_found_once_wherever_it_is(tmp_path, seed):
     before = lay_out(draw.choices("uvwxy", k=8))
     marks = fingerprints(before)
     after = lay_out(draw.choices("vwxyz", k=8))
-    found = dict(zip(before, follow([*zip(before, marks, strict=True)], [tmp_path]), strict=True))
+    found = dict(zip(before, follow([*before], marks, [tmp_path]), strict=True))
 
     present = [file for file in found.values() if file in after]
     assert len(set(present)) == len(present)
@@ -45,7 +45,7 @@ def test_identical_files_keep_their_own_paths_in_a_renamed_folder(tmp_path):
         (file := tmp_path / "new" / name).parent.mkdir(parents=True, exist_ok=True)
         file.write_text("the same")
     (mark,) = fingerprints([str(file)])
-    found = follow([(str(tmp_path / "old" / name), mark) for name in names], [tmp_path])
+    found = follow([str(tmp_path / "old" / name) for name in names], [mark] * 3, [tmp_path])
     assert found == [str(tmp_path / "new" / name) for name in names]
 
 

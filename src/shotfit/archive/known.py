@@ -28,8 +28,8 @@ def known_rows(
     Its label is spelled as in `classes`, if it is there.
     """
     kept = one_each(row for row in earlier if row.status == "known" and row.label is not None)
-    places = [(respelled(Path(), as_file_name(row.path)), row.fingerprint) for row in kept]
-    pairs = zip(follow(places, images, cache), kept, strict=True)
+    places = [respelled(Path(), as_file_name(row.path)) for row in kept]
+    pairs = zip(follow(places, [row.fingerprint for row in kept], images, cache), kept, strict=True)
     labels = {identity(file): str(row.label) for file, row in pairs if file}
     data = data or Dataset((), (), ())
     names = (str(data.classes[target].label) for target in data.targets)

@@ -11,7 +11,6 @@ from shotfit.common.files import StrPath
 from shotfit.datasets.locating import locate_predicted
 from shotfit.images.fingerprints import around, follow
 from shotfit.predictions.rows import CHANGED, Row, one_each, read_stamped_rows
-from shotfit.predictions.untouched import encoding_of
 
 
 @dataclass(frozen=True)
@@ -46,13 +45,14 @@ class Predictions:
 
 
 def open_predictions(path: Path, images: Path | None, encoding: str) -> Predictions:
-    stamped = list(read_stamped_rows(path, encoding_of(path, encoding)))
+    stamped = list(read_stamped_rows(path, encoding))
     stamps = {stamp for _, stamp in stamped}
     rows = [_checked(row, path) for row in one_each(row for row, _ in stamped)]
     if all(row.status == "error" for row in rows):
         raise ShotfitError(f"{path} holds no labelled images. Run predict on readable ones.")
     made_by = stamps.pop() if len(stamps) == 1 else ""
-    found = locate_predicted([(r.path, r.fingerprint) for r in rows], path, images, (), made_by)
+    names, marks = [row.path for row in rows], [row.fingerprint for row in rows]
+    found = locate_predicted(names, marks, path, images, (), made_by)
     return Predictions(rows, _by_path(rows, found), made_by)
 
 
@@ -60,9 +60,7 @@ def followed(rows: Iterable[Row], files: Mapping[str, StrPath] | None = None) ->
     """The same for rows in memory, whose pictures were at their paths or else at `files`."""
     rows = one_each(rows)
     places = [os.fspath((files or {}).get(row.path, row.path)) for row in rows]
-    found = follow(
-        [(at, row.fingerprint) for at, row in zip(places, rows, strict=True)], around(places)
-    )
+    found = follow(places, [row.fingerprint for row in rows], around(places))
     return Predictions(rows, _by_path(rows, found), "")
 
 

@@ -59,7 +59,6 @@ def run(
     from shotfit.archive.predictions import open_predictions
     from shotfit.outputs import check_output
     from shotfit.predictions.rows import SAMPLED, read_stamped_rows
-    from shotfit.predictions.untouched import encoding_of
 
     if not (answers or output):
         raise ShotfitError("Give -o SAMPLE to draw the pictures to check, then --answers DATA.")
@@ -92,7 +91,7 @@ def run(
     near = [*opened.files.values()]
     data = flags.read_data(answers, "test", images, columns, encoding, near=near, guesses=True)
     known = {row.path for row in rows if row.status == "known"}
-    guesses = read_stamped_rows(predictions, encoding_of(predictions, encoding), as_guessed=True)
+    guesses = read_stamped_rows(predictions, encoding, as_guessed=True)
     typed = {row.path: row for row, _ in guesses if row.path in known and row.status != "known"}
     asked = [*(row.path for row in draw_sample(rows, count, seed)), *typed]
     given = answers_in(data, {path: opened.files[path] for path in asked})

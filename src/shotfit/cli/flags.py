@@ -107,10 +107,8 @@ def read_known(
     encoding: str,
     near: Sequence[str | Path] = (),
 ) -> "Dataset":
-    from shotfit.datasets.sources import read_labels
-
-    pair = column_pair(columns)
-    return read_labels(paths, images=images, columns=pair, encoding=encoding, near=near)
+    data = read_data(paths, "train", images, columns, encoding, near=near, guesses=True)
+    return data.without_guesses()
 
 
 def column_pair(columns: str | None) -> tuple[str, str] | None:

@@ -62,12 +62,13 @@ def read_catalogue(
         raise ShotfitError(f"{path} holds no labelled images. Add a row for each image.")
 
     files: Sequence[str | None]
+    names = [cells["image"] for cells in kept]
     if predicted:
-        pictures = [(cells["image"], predictions.fingerprint_in(cells)) for cells in kept]
-        files = locate_predicted(pictures, path, images, near, kept[0]["model"])
+        marks = list(map(predictions.fingerprint_in, kept))
+        files = locate_predicted(names, marks, path, images, near, kept[0]["model"])
     else:
-        files = locate([c["image"] for c in kept], path, images, [c["folder"] for c in kept])
-    if changed := [cells["image"] for cells, file in zip(kept, files, strict=True) if not file]:
+        files = locate(names, path, images, [cells["folder"] for cells in kept])
+    if changed := [name for name, file in zip(names, files, strict=True) if not file]:
         warn(f"Skipped {listed(changed)} in {path}: {predictions.CHANGED}")
     heading = loose(table.header[table.column(headers["label"], "") or 0])
     choosers = predictions.SEARCHED, predictions.SUGGESTED, predictions.REVIEWED

@@ -20,8 +20,8 @@ from shotfit.images.decoding import name_of
 from shotfit.images.fingerprints import fingerprints
 from shotfit.images.formats import is_image
 from shotfit.images.walking import SORT_RECORD, Sieve, files_under, listing
-from shotfit.predictions.untouched import records_as_written
 from shotfit.tabular.text import cannot_read
+from shotfit.tabular.writing import records_as_written
 
 UNSURE = "unsure"  # where `sort` puts the pictures that have no class
 

@@ -3,8 +3,9 @@
 import itertools
 import os
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePath, PureWindowsPath
 
@@ -12,13 +13,15 @@ from shotfit.common.errors import ShotfitError, either, listed
 from shotfit.common.files import StrPath
 from shotfit.common.labels import as_seen
 from shotfit.datasets.exports import as_uploaded, path_in, uploaded_name
-from shotfit.images.fingerprints import around, follow, last_seen
+from shotfit.images.fingerprints import around, follow, last_starts
 from shotfit.images.formats import has_raw_suffix, is_image
-from shotfit.images.walking import files_under, identity, respelled
+from shotfit.images.walking import files_under, identity, respelled, starts_of
 from shotfit.predictions.rows import REVIEWED, SAMPLED
 from shotfit.tabular.writing import as_file_name
 
-_WHERE_PATHS_START = "Paths start from the folder where predict ran."
+
+class _NoneFoundError(ShotfitError):
+    """No name leads to a file."""
 
 
 def locate(
@@ -43,74 +46,50 @@ def locate(
     taken = set(found.values())
     found |= {name: root.find(name, taken=taken) for name in names if name not in found}
     if not any(found.values()):
-        raise _none_found(table, names[0], root.folder)
+        raise _none_found(table, names[0], f"is in {root.folder}")
     return [found[name] or root.expected(exact.get(name, name)) for name in names]
 
 
 def locate_predicted(
-    pictures: Sequence[tuple[str, str]],
+    paths: Sequence[str],
+    marks: Sequence[str],
     table: Path,
     images: Path | None,
     near: Sequence[StrPath],
     made_by: str,
 ) -> list[str | None]:
-    """The file for each (path, fingerprint) of predictions; None if another picture is there.
+    """The file for each path and fingerprint of predictions; None if another picture is there.
 
     One that has moved is sought around the others, under `images` and `near`. One that has been
     deleted is missing, whatever else has its name.
     """
-    names = [as_file_name(name) for name, _ in pictures]
-    marks = [mark for _, mark in pictures]
-    start = _start(names, *filter(None, [_checked(images)]), Path(), table.parent)
-    files = [respelled(start or Path(), name) for name in names]
-    if unmarked := [at for at, mark in enumerate(marks) if not mark]:
-        try:
-            by_name = _by_name([names[at] for at in unmarked], table, images)
-            files = [by_name.get(name, file) for name, file in zip(names, files, strict=True)]
-        except ShotfitError:
-            if not (any(marks) or any(map(_is_file, files))):
-                raise
-    places = itertools.chain(filter(None, [images]), near, around(files))
-    found = follow(list(zip(files, marks, strict=True)), places)
-    if made_by in (REVIEWED, SAMPLED) and not _is_any_file(found):
-        # A page has no whole paths, but the cache knows where its pictures were.
-        ends = (os.sep + os.path.normpath(name) for name in names)
-        pairs = zip(ends, last_seen(marks), strict=False)
-        starts = Counter(f[: 1 - len(end)] for end, seen in pairs for f in seen if f.endswith(end))
-        for folder, _ in starts.most_common():
-            files = [respelled(Path(folder), name) for name in names]
-            if _is_any_file(found := follow(list(zip(files, marks, strict=True)), around(files))):
-                break
+    names = list(map(as_file_name, paths))
+    # Relative paths all start from one folder, so no other is searched once that is known.
+    relative = [name for name in names if not PureWindowsPath(name).anchor]
+    starts = dict.fromkeys(filter(None, [_checked(images), Path(), table.parent]))
+    hits = {start: sum(os.path.lexists(start / name) for name in relative) for start in starts}
+    start = max(hits, key=hits.__getitem__)
+    files = [respelled(start, name) for name in names]
+    if not any(marks) and not (hits[start] and images in (None, start)):
+        with suppress(_NoneFoundError):  # Only the names can tell where they are.
+            files = _moved(names, table, images) if relative or images else files
+    found = follow(files, marks, itertools.chain(filter(None, [images]), near, around(files)))
+    # A page has no whole paths, but the cache knows where its pictures were.
+    for start in last_starts(names, marks) if made_by in (REVIEWED, SAMPLED) else ():
+        if not _is_any_file(found):
+            files = [respelled(start, name) for name in names]
+            found = follow(files, marks, around(files))
     if not _is_any_file(found):
-        raise _none_found(table, names[0], images or "its place", _WHERE_PATHS_START)
+        raise _none_found(table, names[0], "is found. Paths start from where predict ran")
     return found
 
 
-def _start(names: Sequence[str], *starts: Path) -> Path | None:
-    """The first of the folders from which the most relative paths lead to a file, if any do."""
-    relative = [name for name in names if not PureWindowsPath(name).anchor]
-    hits = {start: sum(os.path.lexists(start / name) for name in relative) for start in {*starts}}
-    return best if hits[best := max(starts, key=hits.__getitem__)] else None
-
-
-def _by_name(names: Sequence[str], table: Path, images: Path | None) -> dict[str, str]:
-    """Paths all start from one folder, so no other is searched once that is known."""
-    start = _start(names, *([images] if images else [Path(), table.parent]))
-    whole = [name for name in names if PureWindowsPath(name).anchor]
-    in_place = [*filter(os.path.lexists, whole)]
-    gone = {*whole} - {*in_place} if 2 * len(in_place) < len(whole) else set()
-    lost = gone if start else gone | ({*names} - {*whole})
-    files = {name: respelled(start or Path(), name) for name in names if name not in lost}
-    if lost:
-        try:
-            found = dict(zip(sorted(lost), locate(sorted(lost), table, images), strict=True))
-        except ShotfitError as error:
-            raise ShotfitError(f"{error} {_WHERE_PATHS_START}") from error
-        # If most were found from one folder, a file that was found from another is a namesake.
-        starts = Counter(f[: -len(n)] for n, f in found.items() if Path(f).as_posix().endswith(n))
-        usual = [folder for folder, count in starts.items() if 2 * count > len(found)]
-        files |= {name: respelled(Path(*usual), name) for name in lost} if usual else found
-    return files
+def _moved(names: Sequence[str], table: Path, images: Path | None) -> list[str]:
+    """If most are found from one folder, a file that is found from another is a namesake."""
+    files = locate(names, table, images)
+    starts = starts_of(zip(names, files, strict=True))
+    usual = [start for start, count in starts.items() if 2 * count > len(names)]
+    return [respelled(usual[0], name) for name in names] if usual else files
 
 
 def _checked(images: Path | None) -> Path | None:
@@ -119,12 +98,11 @@ def _checked(images: Path | None) -> Path | None:
     return images
 
 
-def _none_found(table: Path, name: str, folder: object, hint: str = "") -> ShotfitError:
-    remedy = either(
-        "Give their folder with --images.", "Move it beside them, or write whole paths."
+def _none_found(table: Path, name: str, where: str) -> ShotfitError:
+    return _NoneFoundError(
+        f"None of the images that {table} names, such as '{name}', {where}. "
+        + either("Give their folder with --images.", "Move it beside them, or write whole paths.")
     )
-    message = f"None of the images that {table} names, such as '{name}', is in {folder}."
-    return ShotfitError(f"{message} {remedy} {hint}".strip())
 
 
 class _Root:

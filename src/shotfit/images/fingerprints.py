@@ -12,7 +12,7 @@ from typing import Any
 from shotfit.common.files import StrPath, cache_folder, stamp_of
 from shotfit.common.streams import batches, prefetched
 from shotfit.images.identity import picture_hash
-from shotfit.images.walking import common_folders, identities, images_under
+from shotfit.images.walking import common_folders, identities, images_under, starts_of
 
 # The letter keeps a spreadsheet from taking one for a number.
 FINGERPRINT = re.compile("p[0-9a-f]{16}")
@@ -50,11 +50,12 @@ def _fingerprints(files: Sequence[str], cache: bool) -> list[str]:
     return [found.get(file, "") for file in files]
 
 
-def last_seen(marks: Iterable[str]) -> Iterator[list[str]]:
-    """For each fingerprint, the files in which the cache has met it, the latest first."""
+def last_starts(names: Sequence[str], marks: Sequence[str]) -> list[Path]:
+    """The folders from which these relative paths have led to these pictures, the best first."""
     query = "SELECT path FROM files WHERE fingerprint = ? ORDER BY rowid DESC"
-    for rows in _run(query, [(mark,) for mark in marks]):
-        yield [os.fsdecode(path) for (path,) in rows]
+    seen = zip(names, _run(query, [(mark,) for mark in marks]), strict=False)
+    starts = starts_of((name, os.fsdecode(path)) for name, rows in seen for (path,) in rows)
+    return [start for start, _ in starts.most_common()]
 
 
 def _run(query: str, arguments: Iterable[Sequence[object]]) -> list[list[Any]]:
@@ -70,20 +71,20 @@ def _run(query: str, arguments: Iterable[Sequence[object]]) -> list[list[Any]]:
 
 
 def follow(
-    pictures: Sequence[tuple[str, str]], near: Iterable[StrPath], cache: bool = True
+    files: Sequence[str], marks: Sequence[str], near: Iterable[StrPath], cache: bool = True
 ) -> list[str | None]:
-    """For each (file, fingerprint), the file that holds that picture now.
+    """For each file and the fingerprint that it had, the file that holds that picture now.
 
     One that has moved is sought among the files and folders `near`. If it is nowhere, it keeps its
     missing file, or gets None if another picture is in that. A file without a fingerprint is taken
     at its word.
     """
-    found: list[str | None] = [file for file, _ in pictures]
-    marked = {at: file for at, (file, mark) in enumerate(pictures) if mark}
+    found: list[str | None] = list(files)
+    marked = {at: file for at, file in enumerate(files) if marks[at]}
     lost: dict[str, list[int]] = defaultdict(list)
     for at, now in zip(list(marked), fingerprints(marked.values(), cache), strict=True):
-        if now != pictures[at][1]:
-            lost[pictures[at][1]].append(at)
+        if now != marks[at]:
+            lost[marks[at]].append(at)
             found[at] = None if now else marked[at]
             del marked[at]
     if not lost:
@@ -92,17 +93,17 @@ def follow(
     taken = {real for _, real in identities(marked.values())}
     free = {real: file for file, real in identities(_images(near)) if real not in taken}
     # A picture mostly keeps its name, and then no other file need be read.
-    names = {Path(pictures[at][0]).name for each in lost.values() for at in each}
+    names = {Path(files[at]).name for each in lost.values() for at in each}
     namesakes = [file for file in free.values() if Path(file).name in names]
     others = (file for file in free.values() if Path(file).name not in names)
-    for files in namesakes, *batches(others, _AT_ONCE):
+    for some in namesakes, *batches(others, _AT_ONCE):
         if not any(lost.values()):
             break
         holders = defaultdict(list)
-        for file, mark in zip(files, fingerprints(files, cache), strict=True):
+        for file, mark in zip(some, fingerprints(some, cache), strict=True):
             holders[mark].append(file)
         for mark in holders.keys() & lost.keys():
-            for at, file in _paired({at: pictures[at][0] for at in lost[mark]}, holders[mark]):
+            for at, file in _paired({at: files[at] for at in lost[mark]}, holders[mark]):
                 found[at] = file
                 lost[mark].remove(at)
     return found

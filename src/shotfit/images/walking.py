@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from shotfit.common.errors import warn
 from shotfit.common.files import StrPath
@@ -83,7 +83,7 @@ def common_folders(files: Iterable[str], above: Iterable[Path] = ()) -> list[Pat
     Where that is the home folder, one of `above`, or holds one of those, it is no archive, and the
     files of each of its subfolders are taken apart.
     """
-    too_wide = {_whole(os.path.expanduser("~")), *map(_whole, above)}  # noqa: PTH111
+    too_wide = {_home(), *map(_whole, above)}
     too_wide |= {parent for folder in too_wide for parent in folder.parents}
     groups = defaultdict(list)
     for name in {os.path.dirname(file) for file in files}:  # noqa: PTH120 (far quicker)
@@ -92,6 +92,28 @@ def common_folders(files: Iterable[str], above: Iterable[Path] = ()) -> list[Pat
         if top := next(within, None):
             groups[top].append(folder)
     return sorted(Path(os.path.commonpath(folders)) for folders in groups.values())
+
+
+def short_names(files: Iterable[str], archive: Iterable[str]) -> dict[str, str]:
+    """Paths that are fit to show others: from the working folder, or else from the archive."""
+    here, archives, names = Path.cwd(), common_folders(archive), {}
+    starts = [here] if here.name and here not in _home().parents else []
+    for file in files:
+        whole = _whole(file)
+        above = (folder.parent for folder in archives if whole.is_relative_to(folder))
+        start = next(filter(whole.is_relative_to, (*starts, *above)), whole.parent)
+        names[file] = whole.relative_to(start).as_posix()
+    return names
+
+
+def starts_of(found: Iterable[tuple[str, str]]) -> Counter[Path]:
+    """Of (relative path, file) pairs, how many lead from each folder."""
+    pairs = ((PureWindowsPath(name).parts, Path(file).parts) for name, file in found)
+    return Counter(Path(*file[: -len(name)]) for name, file in pairs if file[-len(name) :] == name)
+
+
+def _home() -> Path:
+    return _whole(os.path.expanduser("~"))  # noqa: PTH111 (pathlib raises if there is none)
 
 
 def _whole(path: StrPath) -> Path:
@@ -135,8 +157,8 @@ def respelled(start: Path, name: str) -> str:
     """As this system has the path, which another may have written with other slashes or accents."""
     slashed = name.replace("\\", "/")
     forms = (unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))
-    spellings = (str(start / each) for each in (name, slashed, *forms))
-    return next(filter(os.path.lexists, spellings), str(start / name))
+    spellings = [str(start / each) for each in dict.fromkeys((name, slashed, *forms))]
+    return next(filter(os.path.lexists, spellings if spellings[1:] else ()), spellings[0])
 
 
 def identities(files: Iterable[str]) -> Iterator[tuple[str, str]]:

@@ -7,8 +7,9 @@ from pathlib import Path
 from statistics import fmean
 
 from shotfit.archive.doubt import sureness
+from shotfit.images.walking import short_names
 from shotfit.pages.page import write_page
-from shotfit.pages.pictures import short_names, thumbnails
+from shotfit.pages.pictures import thumbnails
 from shotfit.predictions.evaluation import Answer, evaluation
 
 _MATRIX_CLASSES, _MISTAKES = 30, 60

@@ -10,8 +10,9 @@ from shotfit.archive.predictions import Predictions
 from shotfit.common.errors import UnreadableImageError, warn
 from shotfit.common.labels import NONE_OF_THESE, is_none_of_these
 from shotfit.images.fingerprints import fingerprints
+from shotfit.images.walking import short_names
 from shotfit.pages.page import write_page
-from shotfit.pages.pictures import short_names, thumbnails
+from shotfit.pages.pictures import thumbnails
 from shotfit.predictions.rows import REVIEWED, SAMPLED, SEARCHED, SUGGESTED, Row
 
 _KINDS = {SEARCHED: "search", SUGGESTED: "suggestions", SAMPLED: "sample"}

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from shotfit.common.errors import ShotfitError, listed, warn
+from shotfit.common.files import stamp_of
 from shotfit.images.fingerprints import follow
 from shotfit.images.walking import identities, identity, respelled
 from shotfit.predictions.rows import CONFIRM, Row, fingerprint_in, is_persons
@@ -66,36 +67,33 @@ class Done:
         if not (self.file and self.rows):
             return
         inputs = {file: path for path, file in identities(images)}
-        before, self.rows = self.rows, {}
-        places = [(inputs.get(file, file), row.fingerprint) for file, row in before.items()]
-        now = dict(zip(before, follow(places, images, cache), strict=True))
-        for file, (old, _) in zip(before, places, strict=True):
-            if (new := now[file]) and new != old:
+        before, self.rows, unmoved = self.rows, {}, {}
+        places = [inputs.get(file, file) for file in before]
+        found = follow(places, [row.fingerprint for row in before.values()], images, cache)
+        for file, old, new in zip(before, places, found, strict=True):
+            if new and new != old:
                 self.rows[identity(new)] = before[file]._replace(moved_to=new)
                 self.needs_rewriting = True
-                del now[file]
+            else:
+                unmoved[file] = new is None and file in inputs
 
         unseen = {loose(Path(file).name) for file in inputs.keys() - before.keys()}
-        last_written, changed = self.file.stat().st_mtime_ns, []
-        for file, found in now.items():
+        last_written = self.file.stat().st_mtime_ns
+        for file, is_stale in unmoved.items():
             row = before[file]
-            is_stale = found is None
-            if not (row.fingerprint or row.known):  # Then only names and dates can tell.
-                try:
-                    is_stale = Path(file).stat().st_ctime_ns > last_written or bool(row.error)
-                except (OSError, ValueError):
+            if not (row.fingerprint or row.known):  # Then only dates and names can tell.
+                if (stamp := stamp_of(file)) is None:
                     is_stale = loose(Path(file).name) in unseen
-            is_redone = file in inputs or not (row.fingerprint or os.path.lexists(file))
-            if file in self.rows or (is_stale and is_redone and not row.known):
+                elif file in inputs:
+                    is_stale = stamp.changed > last_written or row.error is not None
+            if file in self.rows or (is_stale and not row.known):
                 self._drop(row)
-            else:
-                self.rows[file] = row
-            if is_stale and file in inputs and (file not in self.rows or self.rows[file] is row):
-                changed.append(file)
-        if again := [inputs[file] for file in changed if file not in self.rows]:
+                continue
+            self.rows[file] = row
+            if is_stale:
+                warn(f"Your label stays for {inputs[file]}, but its picture has changed. {CONFIRM}")
+        if again := [inputs[file] for file in unmoved if file in inputs and file not in self.rows]:
             warn(f"These have changed or were unreadable, and are labelled again: {listed(again)}.")
-        if kept := [inputs[file] for file in changed if file in self.rows]:
-            warn(f"Your labels stay for {listed(kept)}, but the pictures have changed. {CONFIRM}")
 
     def _drop(self, row: Written) -> None:
         self.needs_rewriting = True

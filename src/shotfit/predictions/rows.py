@@ -1,5 +1,6 @@
 """One image's prediction, the columns that hold it, and reading it back."""
 
+import codecs
 import contextlib
 import itertools
 import json
@@ -14,6 +15,7 @@ from shotfit.common.errors import ShotfitError
 from shotfit.common.files import StrPath
 from shotfit.common.labels import Label, as_label, is_none_of_these
 from shotfit.images.fingerprints import FINGERPRINT
+from shotfit.outputs import starts_with
 from shotfit.tabular.tables import find_table
 from shotfit.tabular.text import loose, read_lines
 
@@ -132,6 +134,8 @@ def read_stamped_rows(
     A label that was typed in makes its row known, unless the rows are wanted `as_guessed`.
     """
     path = Path(path)
+    if starts_with((codecs.BOM_UTF8, b'{"p'), path):  # as we write them: `encoding` is another's
+        encoding = "utf-8"
     records: Iterator[tuple[int, str | dict[str, str]]]
     if path.suffix.lower() == ".jsonl":
         records = (

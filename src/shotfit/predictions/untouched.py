@@ -1,16 +1,13 @@
 """Telling a file as shotfit wrote it from one that holds somebody's work."""
 
-import codecs
-import csv
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from shotfit.common.errors import ShotfitError
-from shotfit.outputs import starts_with
 from shotfit.predictions.rows import Row, columns, read_rows
-from shotfit.tabular.writing import RowFormat, format_of
+from shotfit.tabular.writing import RowFormat, records_as_written
 
 
 def loses_nothing(old: Path, new: Path, kind: type[RowFormat]) -> bool:
@@ -33,34 +30,7 @@ def is_duplicates(path: Path) -> bool:
 def earlier_rows(path: Path | None, encoding: str) -> Iterator[Row]:
     """The predictions that an output would replace, as far as it holds any."""
     with suppress(ShotfitError):
-        yield from read_rows(path, encoding_of(path, encoding)) if path else ()
-
-
-def encoding_of(predictions: Path, given: str) -> str:
-    """As shotfit writes them they are UTF-8, and say so. `given` may be another table's."""
-    is_ours = any(starts_with(mark, predictions) for mark in (codecs.BOM_UTF8, b'{"p'))
-    return "utf-8" if is_ours else given
-
-
-def records_as_written(path: Path, kind: type[RowFormat] | None = None) -> Iterator[dict[str, Any]]:
-    """Each row's cells. Raises ValueError unless shotfit would write those very bytes."""
-    try:
-        with path.open("rb") as file:
-            form = (kind or format_of(path)).begun_with(file.readline())
-            file.seek(0)
-            if file.read(len(form.header)) != form.header:
-                raise ValueError(path)
-            record, count = b"", 0
-            for line in file:
-                if form.is_whole(record := record + line):
-                    if form.encode(fields := form.decode(record)) != record:
-                        raise ValueError(record)
-                    yield fields
-                    record, count = b"", count + 1
-            if record or not (count or form.columns[0] == "path"):
-                raise ValueError(record)
-    except (csv.Error, LookupError, RecursionError, TypeError) as error:
-        raise ValueError(path) from error
+        yield from read_rows(path, encoding) if path else ()
 
 
 def _is_known(cells: Mapping[str, Any]) -> bool:

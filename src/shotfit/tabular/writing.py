@@ -5,7 +5,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Self
@@ -87,3 +87,24 @@ def format_of(path: Path) -> type[RowFormat]:
     if path.suffix.lower() not in _FORMATS:
         raise ShotfitError(f"Cannot write rows to {path}. End its name in .csv or .jsonl.")
     return _FORMATS[path.suffix.lower()]
+
+
+def records_as_written(path: Path, kind: type[RowFormat] | None = None) -> Iterator[dict[str, Any]]:
+    """Each row's cells. Raises ValueError unless shotfit would write those very bytes."""
+    try:
+        with path.open("rb") as file:
+            form = (kind or format_of(path)).begun_with(file.readline())
+            file.seek(0)
+            if file.read(len(form.header)) != form.header:
+                raise ValueError(path)
+            record, count = b"", 0
+            for line in file:
+                if form.is_whole(record := record + line):
+                    if form.encode(fields := form.decode(record)) != record:
+                        raise ValueError(record)
+                    yield fields
+                    record, count = b"", count + 1
+            if record or not (count or form.columns[0] == "path"):
+                raise ValueError(record)
+    except (csv.Error, LookupError, RecursionError, TypeError) as error:
+        raise ValueError(path) from error

@@ -123,8 +123,6 @@ def _check_names(table: Path, output: Path) -> None:
         is_workbook(table) or is_workbook(output)
     ) and table.suffix.lower() != output.suffix.lower():
         raise ShotfitError(f"The copy keeps the format of {table}. End its name in {table.suffix}.")
-    if identity(str(table)) == identity(str(output)):
-        raise ShotfitError(f"{table} is never changed. Give the copy another name.")
 
 
 def _headed(table: Path, encoding: str, headers: Sequence[str]) -> dict[int, list[Line]]:
