@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shotfit.archive.audit.bounds import ASSURANCE, Counts, accuracy_interval, passes
+from shotfit.archive.audit.bounds import ASSURANCE, Counts, accuracy_interval, most_hidden, passes
 from shotfit.archive.audit.findings import Audit, Line, Offer
 from shotfit.archive.audit.sampling import (
     COUNT,
@@ -74,6 +74,7 @@ def audit(
         instead=None if assured else eligible.nearest_offer(target),
         more_checks=None if assured else _more_checks(order, len(sample), eligible, target),
         rows=marked,
+        mistakes=0 if line is None else eligible.hidden_above(line, target),
     )
 
 
@@ -101,6 +102,10 @@ class _Tally:
         if not len(passing := self.passing(target, self.checked, self.mistakes)):
             return None, 0
         return float(self.lines[passing[-1]]), int((self.rows - self.checked)[passing[-1]])
+
+    def hidden_above(self, line: float, target: float) -> int:
+        found = self.mistakes[self.lines == line]
+        return int(most_hidden(self.size, int(self.checked[-1]), target, found)[0])
 
     def nearest_offer(self, target: float) -> Offer | None:
         for lower in _LOWER_TARGETS:
@@ -180,6 +185,8 @@ def _marked(row: Row, truth: Mapping[str, Label], line: float | None) -> Row:
         return Row(row.path, truth[row.path], 1.0, "known", fingerprint=row.fingerprint)
     if line is not None and _may_be_ok(row) and _confidence(row) >= line:
         return replace(row, status="ok", reason="")
+    if row.reason == "unchecked":
+        return replace(row, reason="not assured")
     if row.status == "ok":  # A training image keeps its reason, which keeps it out of samples.
         return replace(row, status="unsure", reason=row.reason or "not assured")
     return row

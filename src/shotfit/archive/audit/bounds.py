@@ -43,9 +43,14 @@ def passes(
     population: int, checked: int, target: float, unchecked: Counts, mistakes: Counts
 ) -> NDArray[np.bool_]:
     """Whether each line is assured, given the unchecked rows and the mistakes found above it."""
-    found, hidden = _envelope(population, checked, int(_tolerated(population - checked, target)))
-    bound = np.append(hidden, population)[np.searchsorted(found, mistakes)]
+    bound = most_hidden(population, checked, target, mistakes)
     return (unchecked > 0) & (bound <= _tolerated(unchecked, target))
+
+
+def most_hidden(population: int, checked: int, target: float, mistakes: Counts) -> Counts:
+    """The b_j of each line, given the mistakes found above it."""
+    found, hidden = _envelope(population, checked, int(_tolerated(population - checked, target)))
+    return np.append(hidden, population)[np.searchsorted(found, mistakes)]
 
 
 def _tolerated(rows: Counts | int, target: float) -> Counts:

@@ -62,6 +62,7 @@ class Audit:
         more_checks: If nothing is assured, how many more checks would probably do; None if no
             number would.
         rows: Every row, in the order given. Checked ones are "known", with their answers.
+        mistakes: The most mistakes that there are among the `assured`, with that `assurance`.
     """
 
     pictures: int
@@ -79,6 +80,7 @@ class Audit:
     instead: Offer | None
     more_checks: int | None
     rows: list[Row] = field(repr=False)
+    mistakes: int = 0
 
     def figures(self) -> dict[str, Any]:
         """All but the rows, ready for JSON."""
