@@ -13,7 +13,7 @@ from shotfit.adapt.contract import Adaptation
 from shotfit.adapt.registry import ADAPTATIONS
 from shotfit.backbones import load_backbone
 from shotfit.common.defaults import BACKBONE, MIN_CONFIDENCE
-from shotfit.common.errors import ShotfitError, unknown
+from shotfit.common.errors import ShotfitError, unknown, warn
 from shotfit.common.files import StrPath
 from shotfit.common.labels import Label
 from shotfit.datasets.classes import Class, as_classes
@@ -260,6 +260,8 @@ class Classifier(Estimator):
         truths: Sequence[Label]
         if y is None or isinstance(X, Dataset):
             data = as_dataset(X, None, "test").relabelled(self._fitted().classes)
+            if data.guessed:
+                warn(data.caveat())
             truths, guesses = data.targets, self.predict_proba(data.images).argmax(1)
         else:
             truths, guesses = bare(labels_of(y)), self.predict(X)

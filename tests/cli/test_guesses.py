@@ -217,9 +217,24 @@ def test_guesses_are_learned_only_by_name_and_never_scored_as_labels(
         assert (report["images"], report["estimated_accuracy"]) == (9, None)
     report = shotfit.Classifier(backbone=clip).fit("sorted", guesses=True).report_
     assert (report.images, report.estimated_accuracy) == (9, None)
-    assert "9 of the 9 labels are a model's" in run("evaluate", model, "tagged.csv", *TAGGED).err
+    assert "guesses, not answers" in run("evaluate", model, "tagged.csv", *TAGGED, code=2).err
+    with pytest.warns(shotfit.ShotfitWarning, match="9 of the 9 labels are a model's"):
+        shotfit.load(model).score("labels.csv")
     said = run("audit", "labels.csv", "--answers", "tagged.csv", *TAGGED, code=2).err
     assert "guesses, not answers" in said
+
+
+def test_an_unchecked_guess_is_sorted_and_tagged_as_a_guess_until_an_audit_doubts_it(run, predict):
+    text = Path("labels.csv").read_text("utf-8").replace(",ok,", ",unsure,")
+    Path("labels.csv").write_text(text.replace(",,p", ",unchecked,p"), "utf-8")
+    Path("list.csv").write_text("image\narchive/red/08.png\n")
+    run("sort", "labels.csv", "-o", "sorted")
+    run("tag", "labels.csv", "--table", "list.csv", "-o", "tagged.csv")
+    assert Path("sorted/red/08.png").exists()
+    assert pd.read_csv("tagged.csv").iloc[0, [1, 3]].tolist() == ["red", "unchecked"]
+    assert owners("sorted") == owners("tagged.csv", columns=("image", "shotfit label")) == {}
+    run("audit", "labels.csv", "--count", 1, "--answers", "archive", "-o", "out.csv")
+    assert sum(row.has_class for row in read_rows("out.csv")) == 1
 
 
 def test_a_tagged_catalogue_holds_the_labels_that_were_known_or_typed(run, predict):

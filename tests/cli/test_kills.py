@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -94,7 +95,7 @@ def test_predict(run, desk, model, seed):
     assert answers(output) == answers("../unbroken.csv")
     kept = [path.read_text() for path in Path().glob("*.earlier*")]
     assert kept == ["my catalogue"] * (before == "a catalogue")
-    assert not [*Path().glob("*.partial"), *Path().glob(".*.lock")]
+    assert not [*Path().glob("*.partial"), *Path().rglob(".*")]
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -141,6 +142,16 @@ def test_fit(run, desk, clip, seed):
     assert ("Going on from model.checkpoint" in run(*command, "-o", "model").err) == was_kept
     assert Path("model").read_bytes() == Path("../unbroken").read_bytes()
     assert not [*Path().glob("*.checkpoint"), *Path().glob(".*.lock")]
+
+
+def test_a_polite_kill_leaves_no_temporary_file(run, predicted):
+    program = (
+        "import os, signal; from shotfit.cli import main; "
+        "os.fsync = lambda _: signal.raise_signal(signal.SIGTERM); main()"
+    )
+    tag = "tag", predicted([("archive/1.png", "cat", 1, "ok")]), "--xmp"
+    assert subprocess.run([sys.executable, "-c", program, *tag], check=False).returncode == 143
+    assert [path.name for path in Path("archive").iterdir()] == ["1.png"]
 
 
 def test_training_outlasts_a_model_that_cannot_be_saved(run, desk, clip, monkeypatch):

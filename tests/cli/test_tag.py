@@ -110,6 +110,7 @@ def test_killed_anywhere_and_run_again_it_loses_and_doubles_nothing(run, predict
         monkeypatch.chdir(folder)
         run(*command)
         assert files(folder) == after
+        assert not [*folder.rglob(".*")]
     assert len(midway) > 4  # The kills fell at many stages.
 
 

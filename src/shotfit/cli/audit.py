@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -55,6 +54,7 @@ def run(
     --count and --seed, it says how right the model is and which labels you can rely on.
     """
     from shotfit.archive.audit import answers_in, audit, draw_sample
+    from shotfit.archive.audit.assuring import not_assured
     from shotfit.archive.audit.sampling import as_drawn
     from shotfit.archive.predictions import open_predictions
     from shotfit.outputs import check_output
@@ -98,11 +98,7 @@ def run(
     rows = as_drawn(rows, {path: typed[path] for path in typed.keys() & given}, count, seed)
     found = audit(rows, given, count, seed, target)
     if output:
-        absent = [
-            replace(row, status="unsure", reason="not assured") if row.status == "ok" else row
-            for row in opened.every_row
-            if row.path in gone
-        ]
+        absent = (not_assured(row) for row in opened.every_row if row.path in gone)
         _write(output, [*absent, *opened.relocated(found.rows)], opened.made_by)
     if as_json:
         print_json(found.figures())

@@ -44,6 +44,7 @@ def read_catalogue(
     columns: tuple[str, str] | None,
     encoding: str,
     near: Sequence[StrPath] = (),
+    guesses: bool = False,
 ) -> Dataset:
     table, headers = _open(path, columns, encoding)
     present = set(map(loose, table.header))
@@ -77,14 +78,24 @@ def read_catalogue(
         for c, file in zip(kept, files, strict=True)
         if file
     )
-    return gather(entries, path)
+    data = gather(entries, path)
+    if heading != loose(TAGGED_HEADERS[0]) or guesses or split == "train":
+        return data
+    if not (data := data.without_guesses()):  # They can be learned from, but they test nothing.
+        raise ShotfitError(f"{path} holds a model's guesses, not answers. Use 'shotfit audit'.")
+    return data
+
+
+def is_tagged_guess(status: str) -> bool:
+    """Of a filled `shotfit label` cell. Where `tag` leaves it empty, somebody has typed it."""
+    return loose(status) not in ("known", "unsure", "error", "")
 
 
 def _is_guess(cells: Mapping[str, str], heading: str, present: set[str]) -> bool:
     """Whether the label, from the column with this loose heading, is a model's."""
     label, _, status = TAGGED_HEADERS
-    if heading == loose(label):  # `tag` fills it only beside `ok` and `known`
-        return loose(cells[status]) == "ok" or loose(status) not in present
+    if heading == loose(label):
+        return is_tagged_guess(cells[status]) or loose(status) not in present
     if "guess" not in cells:
         return False
     if heading == "label":

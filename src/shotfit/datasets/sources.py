@@ -32,8 +32,8 @@ def read_dataset(
 
     Each file has the last label that a person gave it, or else the last guess, and is then among
     the dataset's `guessed`. Guesses come only from where they are named: a table of predictions,
-    the column `shotfit label`, or with `guesses` a folder that `sort` filled. Pictures that have
-    moved since they were predicted are sought under `images` and `near`.
+    the column `shotfit label` to train on, or any source with `guesses`. Pictures that have moved
+    since they were predicted are sought under `images` and `near`.
     """
 
     def read(path: Path) -> Dataset:
@@ -45,7 +45,7 @@ def read_dataset(
             raise ShotfitError(f"{path} is one image. Give a folder of class folders, or a table.")
         if path.suffix.lower() == ".json" and not is_record_list(path, encoding):
             return read_split_file(path, split, images, encoding)
-        return read_catalogue(path, split, images, columns, encoding, near)
+        return read_catalogue(path, split, images, columns, encoding, near, guesses)
 
     paths = [_existing(source) for source in _several(sources)]
     if not paths:

@@ -47,6 +47,7 @@ class Row:
         alternatives: The runners-up, each with its confidence.
         reason: Why the row is unsure: "between classes", "like none" (of the classes) or "not
             assured" (by an audit). On any row, "trained on" marks one of the training images.
+            "unchecked" is a project's confident guess, which its owner wants used without a check.
         fingerprint: A hash of the picture in the file, by which the row finds it after a move.
     """
 
@@ -62,7 +63,8 @@ class Row:
     @property
     def has_class(self) -> bool:
         """Whether the image may be sorted or tagged under `label`."""
-        return self.status in ("ok", "known") and not is_none_of_these(self.label)
+        is_wanted = self.status in ("ok", "known") or self.reason == "unchecked"
+        return is_wanted and not is_none_of_these(self.label)
 
 
 def columns(top: int) -> list[str]:

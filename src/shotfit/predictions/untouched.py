@@ -40,7 +40,7 @@ def _is_known(cells: Mapping[str, Any]) -> bool:
     status, is_blank = cells["status"], cells["guess"] in ("", None)
     if status == "known" and is_blank and str(cells["confidence"]) == "1.0":
         return True
-    is_promoted = status == "ok" and cells["reason"] not in ("", "trained on", "unchecked")
+    is_promoted = status == "ok" and cells["reason"] not in ("", "trained on")
     has_note = status != "error" and cells["error"]
     if status == "known" or cells["label"] != cells["guess"] or is_promoted or has_note:
         raise ValueError(cells)

@@ -15,6 +15,7 @@ from shotfit.common.files import (
     keep_permissions,
     only_writer,
     put_in_place,
+    remove_drafts,
     set_aside,
     write_atomically,
 )
@@ -104,6 +105,7 @@ class _File:
         self._resumable = self._read_resumable(form, model) if resume else []
         self.done = self._resumable[0] if self._resumable else Done(form)
         self._draft = self.done.file or (self._partial if os.path.lexists(path) else path)
+        remove_drafts(path.parent, of=self._partial)
         if path.exists():
             with self._writing():  # It may be read-only, or open in Excel.
                 path.open("ab").close()

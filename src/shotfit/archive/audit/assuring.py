@@ -18,7 +18,7 @@ from shotfit.archive.audit.sampling import (
 from shotfit.common.errors import ShotfitError, flag, listed, warn
 from shotfit.common.labels import Label, is_none_of_these
 from shotfit.datasets.classes import Class, match_labels
-from shotfit.predictions.rows import Row, one_each
+from shotfit.predictions.rows import Reason, Row, one_each
 
 TARGET = 0.95
 _LOWER_TARGETS = (0.99, 0.98, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5)
@@ -187,6 +187,12 @@ def _marked(row: Row, truth: Mapping[str, Label], line: float | None) -> Row:
         return replace(row, status="ok", reason="")
     if row.reason == "unchecked":
         return replace(row, reason="not assured")
-    if row.status == "ok":  # A training image keeps its reason, which keeps it out of samples.
-        return replace(row, status="unsure", reason=row.reason or "not assured")
-    return row
+    return not_assured(row)
+
+
+def not_assured(row: Row) -> Row:
+    if row.status != "ok" and row.reason != "unchecked":
+        return row
+    # A training image keeps its reason, which keeps it out of samples.
+    reason: Reason = "trained on" if row.reason == "trained on" else "not assured"
+    return replace(row, status="unsure", reason=reason)

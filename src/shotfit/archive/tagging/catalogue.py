@@ -13,7 +13,12 @@ from shotfit.archive.tagging import delimited
 from shotfit.archive.tagging.columns import Additions, values_of
 from shotfit.common.errors import ShotfitError, either, flag, listed, warn
 from shotfit.common.files import StrPath
-from shotfit.datasets.catalogues import IMAGE_HEADERS, TAGGED_HEADERS, folder_header
+from shotfit.datasets.catalogues import (
+    IMAGE_HEADERS,
+    TAGGED_HEADERS,
+    folder_header,
+    is_tagged_guess,
+)
 from shotfit.datasets.locating import locate
 from shotfit.images.walking import identity
 from shotfit.outputs import check_output, write_output
@@ -110,7 +115,7 @@ def _labels_to_keep(table: Path, lines: Sequence[Line], rows: Mapping[int, Row])
     sheet = Table(table, lines[0][1], iter(lines[1:]))
     for number, cells in sheet.records({name: [name] for name in TAGGED_HEADERS}):
         label, confidence, status = cells.values()
-        is_ours = loose(status) == "ok" or (loose(status) == "known" and confidence[:1] == "1")
+        is_ours = is_tagged_guess(status) or (status == "known" and confidence[:1] == "1")
         row = rows.get(number)
         if row and label and (row.status == "error" or not (is_ours or row.status == "known")):
             yield number

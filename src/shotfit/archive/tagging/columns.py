@@ -29,4 +29,5 @@ class Additions(NamedTuple):
 def values_of(row: Row) -> tuple[Value, Value, Value]:
     if not row.has_class:
         return None, None, row.status
-    return str(row.label), None if row.confidence is None else round(row.confidence, 4), row.status
+    confidence = None if row.confidence is None else round(row.confidence, 4)
+    return str(row.label), confidence, row.reason if row.status == "unsure" else row.status
