@@ -17,7 +17,7 @@ from shotfit.datasets.dataset import Dataset
 from shotfit.datasets.templates import DEFAULT
 from shotfit.features.encoder import Encoded, Encoder
 from shotfit.features.encoding import Encoding
-from shotfit.features.index import Pictures
+from shotfit.features.pictures import Pictures
 from shotfit.features.value import Features
 from shotfit.fitting.assessing import assess
 from shotfit.fitting.learning import learn, learn_from_index

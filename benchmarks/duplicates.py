@@ -24,7 +24,7 @@ from shotfit.common.defaults import BACKBONE
 from shotfit.datasets.sources import find_images
 from shotfit.features.cache import FeatureCache
 from shotfit.features.encoder import Encoder
-from shotfit.features.index import Index
+from shotfit.features.pictures import Pictures
 
 
 def resized(image, chance):
@@ -78,9 +78,9 @@ def measure(folder, count, encoder):
     originals = find_images(folder)
     with tempfile.TemporaryDirectory() as scratch:
         copies = make_copies(originals, count, Path(scratch))
-        index = Index.of([*originals, *copies], encoder)
+        pictures = Pictures.of([*originals, *copies], encoder)
         start = time.perf_counter()
-        groups = find_duplicates(index.pictures())
+        groups = find_duplicates(pictures)
         seconds = time.perf_counter() - start
     pairs = {frozenset(pair) for group in groups for pair in itertools.combinations(group, 2)}
     made = {frozenset([copy, original]): kind for copy, (original, kind) in copies.items()}

@@ -20,7 +20,7 @@ from shotfit.datasets.sources import read_dataset
 from shotfit.features.cache import FeatureCache
 from shotfit.features.encoder import Encoder
 from shotfit.features.encoding import Encoding
-from shotfit.features.index import Index
+from shotfit.features.pictures import Pictures
 from shotfit.fitting.learning import learn_from_index
 from shotfit.scoring.scores import score_pictures
 
@@ -104,7 +104,7 @@ backbone.encode_templates = lambda _, names: blank.expand(1, len(names), -1)
 archives = {}
 for name in SETS:
     data = read_dataset([arguments.data / name / "train", arguments.data / name / "test"], "train")
-    archives[name] = Index.of(data.images, encoder).pictures(), np.array(data.targets)
+    archives[name] = Pictures.of(data.images, encoder), np.array(data.targets)
 curves = {}
 for is_tailed in False, True:
     for way, choose in {"suggest": by_suggest, "doubt": by_doubt, "chance": by_chance}.items():

@@ -4,7 +4,7 @@
 
 The files are small, and their features are made up, in the shape of the default backbone's. The
 command, the backbone, the project file and the browser are real. Then 600 more files are really
-encoded, to time decisions meanwhile. It needs 1.3 GB of temporary disk, and Chromium on PATH.
+encoded, to time decisions meanwhile. It needs 3 GB of temporary disk, and Chromium on PATH.
 """
 
 import os
@@ -26,13 +26,11 @@ from driving import Driver
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from shotfit.archive.teaching.reading import own_cache
 from shotfit.backbones import load_backbone
 from shotfit.common.defaults import BACKBONE
-from shotfit.features.encoder import Encoded, Encoder
+from shotfit.common.streams import batches
+from shotfit.features.cache import FeatureCache, key_of
 from shotfit.features.encoding import Encoding
-from shotfit.features.index import Index
-from shotfit.features.value import Features
 from shotfit.images.decoding import content_digest
 
 CLASSES, ROUNDS = 20, 6
@@ -60,24 +58,22 @@ def write_files(archive, numbers):
         Image.fromarray(pixels).save(folder / f"{number}.jpg")
 
 
-class MadeUp(Encoder):
+def fill_cache(archive):
     """Each class is a cloud of features, and the clouds overlap."""
-
-    def stream(self, sources):
-        width = self.backbone.width + len(self.taps) * self.backbone.image_width
-        draw = torch.Generator().manual_seed(0)
-        centres = torch.randn(CLASSES, width, generator=draw)
-        for path in sources:
-            row = centres[int(Path(path).stem) % CLASSES] + 6 * torch.randn(width, generator=draw)
-            features = Features(row[None], self.backbone.width, self.taps)
-            yield Encoded(path, content_digest(path), features)
-
-
-def fill_index(archive):
     backbone = load_backbone(BACKBONE)
-    encoder = MadeUp(backbone, taps=Encoding.of(backbone).usual_taps)
-    for _ in Index(encoder, own_cache(archive)).add(map(str, archive.glob("*/*"))):
-        pass
+    encoding, write = Encoding.of(backbone), FeatureCache().writer()
+    parts = encoding.parts("plain", encoding.usual_taps)
+    widths = [backbone.width] + [backbone.image_width] * len(encoding.usual_taps)
+    draw = torch.Generator().manual_seed(0)
+    centres = torch.randn(CLASSES, sum(widths), generator=draw)
+    for paths in batches(archive.glob("*/*"), 1000):
+        entries = {}
+        for path in paths:
+            row = centres[int(path.stem) % CLASSES] + 6 * torch.randn(sum(widths), generator=draw)
+            digest = content_digest(path)
+            for part, values in zip(parts, row.split(widths), strict=True):
+                entries[key_of(digest, part)] = values.numpy().tobytes()
+        write(entries)
 
 
 @contextmanager
@@ -167,7 +163,7 @@ def main(pictures=100_000, labels=1000):
     with tempfile.TemporaryDirectory() as folder:
         os.environ["SHOTFIT_CACHE"] = folder
         write_files(archive := Path(folder).resolve() / "archive", range(pictures))
-        in_own_process(fill_index, archive)
+        in_own_process(fill_cache, archive)
         with running(archive, []) as app:
             label_some(app, pictures, labels)
         measure(archive, pictures)

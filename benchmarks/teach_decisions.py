@@ -18,9 +18,8 @@ from pathlib import Path
 from common import hardware, report
 from driving import Driver
 
+from shotfit import Project
 from shotfit.app.server import Server
-from shotfit.archive.teaching import finishing
-from shotfit.archive.teaching.session import Session
 
 WANTED = 0.8
 
@@ -53,39 +52,39 @@ def answer(app):
 
 
 def sit(app, run):
-    """The decisions by kind, and the last verdict."""
+    """The decisions by kind, and the last overview."""
     app.at_rest()
     spent = Counter(teaching=name_groups(app, run))
     while True:
-        while app.at_rest()["advice"] in ("name", "teach"):
+        while app.at_rest()["advice"] == "teach":
             spent["teaching"] += label(app, app.call("questions"))
         app.call("begin")
         spent.update(checks=1, answers=answer(app))
-        verdict = app.call("verdict")
-        if verdict["known"] + verdict["assured"] >= WANTED * verdict["pictures"]:
-            return spent, verdict
-        app.decide("learn_from_answers")
+        now = app.at_rest()
+        if now["states"]["mine"] + now["assured"] >= WANTED * now["pictures"]:
+            return spent, now
 
 
 def measure(archive, run):
     with (
         tempfile.TemporaryDirectory() as folder,
-        Session([archive], Path(folder, "project")) as session,
+        Project(Path(folder, "project"), [archive]) as project,
         closing(Server()) as server,
     ):
-        (thread := threading.Thread(target=server.run, args=[session])).start()
+        project.start(field := project.field())
+        (thread := threading.Thread(target=server.run, args=[field])).start()
         try:
-            spent, verdict = sit(Driver(server.address), run)
+            spent, now = sit(Driver(server.address), run)
         finally:
             server.stop()
             thread.join()
-        right = [r.label == truth(r.path) for r in finishing.rows(session) if r.status == "ok"]
+        right = [r.label == truth(r.path) for r in field.rows() if r.status == "ok"]
     report(
         run=run,
         decisions=(decisions := spent["teaching"] + spent["answers"]),
         **spent,
-        labelled=(verdict["known"] + verdict["assured"]) / verdict["pictures"],
-        assured=verdict["assured"],
+        labelled=(now["states"]["mine"] + now["assured"]) / now["pictures"],
+        assured=now["assured"],
         truly_right=statistics.fmean(right) if right else None,
     )
     return decisions

@@ -26,7 +26,7 @@ from shotfit.backbones.hardware import Budget
 from shotfit.datasets.sources import find_images
 from shotfit.features.encoder import Encoder
 from shotfit.features.encoding import Encoding
-from shotfit.features.index import Index
+from shotfit.features.pictures import Pictures
 from shotfit.methods import CoOp, LoRA
 from shotfit.scoring.scores import score_pictures
 from shotfit.training.contract import Model
@@ -211,7 +211,7 @@ def test_searching_and_scoring_an_index(clip, test):
         predictor, paths = base(device, "auto", clip)._predictor, find_images(test)
         backbone = predictor.backbone
         encoder = Encoder(backbone, None, Encoding.of(backbone).usual_taps)
-        pictures = Index.of(paths, encoder).pictures()
+        pictures = Pictures.of(paths, encoder)
         for query in search.text_query(backbone, "red"), search.file_query(encoder, paths[:2]):
             yield search.matches(pictures, query, "found", 4)
         yield list(score_pictures(predictor, pictures, top=2, min_confidence=1).rows(paths))

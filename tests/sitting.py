@@ -1,11 +1,12 @@
 """An archive of coloured pictures, and a user who knows their colours."""
 
+import io
 from pathlib import Path
 
 import tiny
+from PIL import Image, PngImagePlugin
 
-from shotfit.archive.teaching import checking
-from shotfit.archive.teaching.session import Session
+from shotfit import Project
 
 
 def write_archive(folder, each=20, seed=0):
@@ -20,37 +21,60 @@ def colour(path):
     return Path(path).name.partition("-")[0]
 
 
-def opened(archive, backbone, **settings):
-    return Session([archive], backbone=str(backbone), device="cpu", precision="fp32", **settings)
+def opened(folders, backbone, path=None, **settings):
+    return Project(path, folders, backbone=backbone, device="cpu", precision="fp32", **settings)
 
 
-def files(session):
+def files(field):
     """A file of each picture, by id, in order of path."""
-    return dict(
-        sorted(
-            ((id, session.gallery.files(id)[0]) for id in session.gallery.ids), key=lambda p: p[1]
-        )
-    )
+    gallery = field.project.whole()
+    return dict(sorted(zip(gallery.ids, gallery.pictures.paths, strict=True), key=lambda p: p[1]))
 
 
-def teach(session, each=4):
-    """Label the first few pictures of each colour, and return those labels."""
+def teach(field, each=4):
+    """Label the first few unlabelled pictures of each colour, and return those labels by name."""
     labels = {}
-    for picture, path in files(session).items():
-        is_wanted = list(labels.values()).count(colour(path)) < each
-        if is_wanted and picture not in session.project.work.labels:
-            labels[picture] = colour(path)
-    with session.step() as draft:
-        draft.label(labels)
-    session.lesson()  # A page opened before there is a model starts with the groups.
-    return labels
+    for picture, path in files(field).items():
+        if list(labels.values()).count(colour(path)) < each and picture not in field.labels.labels:
+            labels[path] = colour(path)
+    field.label(labels)
+    if field.project.worker:  # A page opened before there is a model starts with the groups.
+        field.learner.model()
+    return {Path(path).name: label for path, label in labels.items()}
 
 
-def answer(session, truth=colour):
-    while cards := checking.to_answer(session):
-        with session.step() as draft:
-            draft.label({card.id: truth(card.path) for card in cards})
+def answer(check, truth=colour):
+    while paths := check.ask():
+        check.answer({path: truth(path) for path in paths})
+    return check
 
 
-def class_id(session, label):
-    return next(id for id, own in session.project.work.classes.items() if own.label == label)
+def having(status, field):
+    """The label of each row with this status, by its file's name."""
+    return {Path(row.path).name: row.label for row in field.rows() if row.status == status}
+
+
+def known(field):
+    return having("known", field)
+
+
+def class_id(field, label):
+    return next(id for id, own in field.labels.classes.items() if own.label == label)
+
+
+def add_comment(file, words="seen at dusk"):
+    content = file.read_bytes()
+    if file.suffix == ".jpg":
+        segment = b"\xff\xfe" + (2 + len(words)).to_bytes(2) + words.encode()
+        file.write_bytes(content[:2] + segment + content[2:])
+    else:
+        (notes := PngImagePlugin.PngInfo()).add_text("Comment", words)
+        Image.open(io.BytesIO(content)).save(file, pnginfo=notes)
+
+
+def renumber(paths):
+    """Each file takes the name of the next."""
+    paths[-1].rename(spare := paths[-1].with_name("spare"))
+    for old, new in zip(paths[-2::-1], paths[:0:-1], strict=True):
+        old.rename(new)
+    spare.rename(paths[0])

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from shotfit.fitting.report import FitReport
     from shotfit.predictions.evaluation import Evaluation
     from shotfit.predictions.rows import Row
+    from shotfit.project import Project
     from shotfit.stream import Stream
 
 __version__ = VERSION
@@ -20,6 +21,7 @@ __all__ = [
     "Classifier",
     "Evaluation",
     "FitReport",
+    "Project",
     "Row",
     "ShotfitError",
     "ShotfitWarning",
@@ -31,6 +33,7 @@ _HOMES = {
     "Classifier": "classifier",
     "Evaluation": "predictions.evaluation",
     "FitReport": "fitting.report",
+    "Project": "project",
     "Row": "predictions.rows",
     "Stream": "stream",
     "load": "classifier",

@@ -16,8 +16,12 @@ from shotfit.app.server import Server
 class Client:
     """Speaks to an app that this test has started."""
 
-    def __init__(self, address, session=None):
-        self.address, self.session, self.url = address, session, urlsplit(address)
+    def __init__(self, address, field=None):
+        self.address, self.field, self.url = address, field, urlsplit(address)
+
+    def start(self):
+        self.field.project.start(self.field)
+        self.field.project.worker.wait()
 
     def request(self, path, body=None, method="POST", prefix=None, **headers):
         with closing(http.client.HTTPConnection(self.url.netloc, timeout=60)) as connection:
@@ -40,6 +44,12 @@ class Client:
         return json.loads(response.content)
 
 
+@pytest.fixture(autouse=True)
+def _own_cache(tmp_path_factory, monkeypatch):
+    """The cache knows of every project, and other tests' projects have the same pictures."""
+    monkeypatch.setenv("SHOTFIT_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
 @pytest.fixture
 def archive(tmp_path):
     return write_archive(tmp_path / "archive")
@@ -51,14 +61,14 @@ def serve(siglip):
     with ExitStack() as stack:
 
         def serve(archive, backbone=siglip, is_started=True):
-            session = stack.enter_context(closing(opened(archive, backbone)))
+            field = stack.enter_context(opened(archive, backbone)).field()
             server = stack.enter_context(closing(Server()))
-            (thread := threading.Thread(target=server.run, args=[session])).start()
+            (thread := threading.Thread(target=server.run, args=[field])).start()
             stack.callback(thread.join)
             stack.callback(server.stop)
-            (client := Client(server.address, session)).call("overview")
+            (client := Client(server.address, field)).call("overview")
             if is_started:
-                session.__enter__().wait()
+                client.start()
             return client
 
         yield serve

@@ -23,12 +23,12 @@ def test_every_screen(serve, enter, tmp_path, width, scheme):
         found[view, selector] = violations(page)
 
     look("", "progress")
-    app.session.__enter__().wait()
+    app.start()
     look("", ".card.selected")
     look("classes", ".empty")
     look("check", "text=Nothing to check yet")
 
-    teach(app.session, each=3)
+    teach(app.field, each=3)
     app.decide("add_classes", names=NAMES)
     look("teach?way=questions", ".questions .card")
     settle(page, ".chip >> nth=99")
@@ -43,11 +43,11 @@ def test_every_screen(serve, enter, tmp_path, width, scheme):
     look("check", "text=Start the check")
     page.click("text=Start the check")
     look("", ".quiz img[src]")
-    answer(app.session)
+    answer(app.field.check())
     look("", "#sentence")
     look("finish", ".ways")
     page.click("button:text-is('Tune the model')")
-    look("", "dialog:has-text('needs a new check')")
+    look("", "dialog:has-text('sets the tuning aside')")
     page.click("dialog .primary")
     look("", "text=The model is tuned")
     assert {screen: faults for screen, faults in found.items() if faults} == {}

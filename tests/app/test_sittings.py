@@ -2,18 +2,21 @@
 
 import csv
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
+import tiny
 from browsing import counts, names, press, settle, texts, type_class
-from sitting import colour, teach
+from sitting import colour, known, teach
 
-from shotfit.archive.teaching.project import Project
+from shotfit.datasets.sources import read_dataset
 
 
 def labels_of(project):
+    data = read_dataset(project, "train")
     return {
-        Path(project.files[p][0]).name: project.work.name(c) for p, c in project.work.taught.items()
+        Path(i).name: data.classes[t].label for i, t in zip(data.images, data.targets, strict=True)
     }
 
 
@@ -39,7 +42,7 @@ def test_from_no_labels_to_tagged_files(app, enter, archive, tmp_path, run):
         page.keyboard.insert_text(colour(group[0]))
         press(page, "Enter")
         yours(page, labelled := labelled + len(group))
-    assert left_out not in labels_of(app.session.project)
+    assert left_out not in labels_of(app.field.project.path)
 
     page.click("button:has-text('Continue')")
     settle(page, ".questions .card")
@@ -80,17 +83,21 @@ def test_from_no_labels_to_tagged_files(app, enter, archive, tmp_path, run):
     for name, content in pictures.items():
         assert f">{colour(name)}<" in (archive / f"{name}.xmp").read_text("utf-8")
         assert (archive / name).read_bytes() == content
-    run("fit", app.session.project.path, "-o", "again", "--backbone", app.session.backbone)
+    run("fit", app.field.project.path, "-o", "again", "--backbone", app.field.project.backbone)
 
     page.click("#steps >> text=Browse")
+    page.click("#states button:has-text('Sure')")
+    page.wait_for_selector(".card.mine", state="detached")
     settle(page)
-    press(page, "n")
+    press(page, "c")
     page.click("#steps >> text=Check")
-    assert "60 of 60 pictures" in page.inner_text(".outdated:has-text('Out of date')")
+    page.wait_for_selector(
+        f"#sentence:has-text('60 pictures are labelled: {labelled + 16} by you, and')"
+    )
 
 
 def test_every_step_tells_of_an_unfinished_check_of_all_the_rest(app, enter):
-    left = 60 - len(teach(app.session))
+    left = 60 - len(teach(app.field))
     page = enter(app, "check")
     assert f"{left} pictures has you label all the rest" in page.inner_text(".sheet .notice")
     assert page.input_value("[type=number]") == str(left)
@@ -108,17 +115,38 @@ def test_every_step_tells_of_an_unfinished_check_of_all_the_rest(app, enter):
     assert set(texts(page, ".card .note")) == {"Answer it in Check"}
     page.click("#steps >> text=Finish")
     assert f"unfinished, at 1 of {left} answers" in page.inner_text(".sheet .notice")
+    page.click("text=Back to the check")
+    page.click("text=Give up")
+    page.click("dialog .primary")
+    page.click("text=Start a new check")
+    page.click("text=Start the check")
+    settle(page, f"#place:text-is('1 of {left - 1}')")
 
 
-def test_a_small_archive_that_the_model_is_sure_of_may_go_straight_to_finish(app, enter):
-    teach(app.session)
+def test_a_small_archive_that_the_model_is_sure_of_may_go_straight_to_finish(app, enter, tmp_path):
+    teach(app.field)
     settle(page := enter(app))
     page.click(".guide:has-text('sure of the rest') >> text=Finish")
     page.wait_for_selector("#summary:has-text('60 of 60 files')")
+    with saved(page, "Download the table", tmp_path).open(encoding="utf-8-sig") as file:
+        marks = Counter((row["status"], row["reason"]) for row in csv.DictReader(file))
+    assert marks == {("known", ""): 12, ("unsure", "unchecked"): 48}
+
+
+def test_a_file_whose_picture_has_been_replaced_is_asked_about(app, enter, archive):
+    teach(app.field)
+    tiny.picture((9, 9, 9), 99).save(archive / "red-0040.png")
+    app.field.project.update()
+    settle(page := enter(app, "teach?way=again"))
+    assert (names(page), texts(page, ".card .note")) == (["red-0040.png"], ["Its file has changed"])
+    assert "red-0040.png" not in known(app.field)
+    press(page, "c")
+    page.wait_for_selector(".card.mine")
+    assert known(app.field)["red-0040.png"] == "red"
 
 
 def test_keys_are_offered_only_while_they_do_not_type(app, enter):
-    teach(app.session)
+    teach(app.field)
     settle(page := enter(app))
     assert texts(page, ".dock .chip kbd:visible") == ["1", "2", "3"]
     press(page, "/")
@@ -137,7 +165,7 @@ def test_a_kill_between_two_decisions_loses_and_doubles_nothing(launch, enter, a
     press(page, "1")
     page.wait_for_selector("#trouble:has-text('not running')")
     assert names(page, ".mine") == ["blue-0000.png"]
-    assert labels_of(Project(path)) == {"blue-0000.png": "sea"}
+    assert labels_of(path) == {"blue-0000.png": "sea"}
 
     settle(page := enter(launch(archive, "--project", path), "browse"))
     assert names(page, ".card.mine") == ["blue-0000.png"]
@@ -147,7 +175,7 @@ def test_a_kill_between_two_decisions_loses_and_doubles_nothing(launch, enter, a
 
 
 def test_by_keyboard_alone_and_nothing_moves_until_asked(app, enter):
-    teach(app.session, each=2)
+    teach(app.field, each=2)
     settle(page := enter(app))
     shown, guesses = names(page), texts(page, ".card .label")
     places = [card.bounding_box() for card in page.locator(".card").all()]
@@ -165,14 +193,14 @@ def test_by_keyboard_alone_and_nothing_moves_until_asked(app, enter):
     page.dblclick(".accept")
     page.wait_for_selector(f".card [alt='{shown[0]}']", state="detached")
     settle(page)
-    assert len(labels_of(app.session.project)) == 6 + 11
+    assert len(labels_of(app.field.project.path)) == 6 + 11
     press(page, "u")
     page.wait_for_selector(f".card [alt='{shown[-1]}']")
     assert sorted(names(page)) == sorted(shown[4:])
 
 
 def test_accepting_takes_only_what_is_on_the_screen_and_a_second_tab_follows(app, enter):
-    labels = teach(app.session, each=2)
+    labels = teach(app.field, each=2)
     other, page = enter(app, "browse"), enter(app, "browse")
     settle(other)
     settle(page)
@@ -181,12 +209,12 @@ def test_accepting_takes_only_what_is_on_the_screen_and_a_second_tab_follows(app
     seen = [name for name, top in zip(names(page), tops, strict=True) if top + 200 < floor]
     page.click(".accept")
     yours(page, len(labels) + len(seen) - 2)
-    assert [name for name in sorted(labels_of(app.session.project)) if "blue" in name] == seen
+    assert [name for name in sorted(labels_of(app.field.project.path)) if "blue" in name] == seen
     other.wait_for_selector(f".card.mine [alt='{seen[-1]}']")
 
 
 def test_browsing_searching_and_enlarging(app, enter, archive):
-    teach(app.session)
+    teach(app.field)
     shutil.copy(archive / "red-0059.png", archive / "red-copy.png")
     (archive / "cut.png").write_bytes(b"\x89PNG")
     settle(page := enter(app, "browse"))
@@ -216,7 +244,7 @@ def test_browsing_searching_and_enlarging(app, enter, archive):
     [("browse", "browse", "[type=search]"), ("teach", "questions", ".find input")],
 )
 def test_pictures_that_come_late_do_not_interrupt_typing(app, enter, view, call, box):
-    teach(app.session)
+    teach(app.field)
     page, held = enter(app, "classes"), []
     page.route(f"**/api/{call}", lambda route: held.append(route))
     with page.expect_request(f"**/api/{call}"):
@@ -229,7 +257,7 @@ def test_pictures_that_come_late_do_not_interrupt_typing(app, enter, view, call,
 
 
 def test_classes_change_undoably_and_their_names_stay_text(app, enter):
-    teach(app.session)
+    teach(app.field)
     page, name = enter(app, "classes"), "</b><i>窗花 & co"
 
     def act(words, typed=None):
@@ -258,7 +286,7 @@ def test_classes_change_undoably_and_their_names_stay_text(app, enter):
     assert page.locator("i").count() == 0
     press(page, *"uuuu")
     shows("blue", "green", "red")
-    assert all(label == colour(file) for file, label in labels_of(app.session.project).items())
+    assert all(label == colour(file) for file, label in labels_of(app.field.project.path).items())
 
 
 def test_folders_a_table_and_names_as_a_head_start(serve, enter, train, tmp_path):
@@ -277,7 +305,7 @@ def test_folders_a_table_and_names_as_a_head_start(serve, enter, train, tmp_path
     page.get_by_label("Heading of the labels").fill("motif")
     page.click("text=Use it")
     yours(page, 1)
-    assert labels_of(app.session.project) == {"00.png": "蓝"}
+    assert labels_of(app.field.project.path) == {"00.png": "蓝"}
 
     page.click("button:text-is('Names')")
     page.fill("textarea", "green\n\nred\n")

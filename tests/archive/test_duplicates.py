@@ -15,7 +15,7 @@ from shotfit import ShotfitWarning
 from shotfit.archive.duplicates import find_duplicates, neighbours
 from shotfit.backbones import load_backbone
 from shotfit.features.encoder import Encoder
-from shotfit.features.index import Index
+from shotfit.features.pictures import Pictures
 
 
 def scene(seed, fine_seed=None):
@@ -47,7 +47,7 @@ def groups(encoder, tmp_path, monkeypatch):
     def groups(images):
         for name, image in images.items():
             image.save(name, quality=50)
-        return find_duplicates(Index.of(list(images), encoder).pictures())
+        return find_duplicates(Pictures.of(list(images), encoder))
 
     return groups
 
@@ -101,7 +101,7 @@ def test_a_file_that_has_gone_is_passed_over(encoder, tmp_path):
     paths = [str(tmp_path / f"{size}.png") for size in (100, 120, 140)]
     for path in paths:
         scene(0).resize((int(Path(path).stem), 90)).save(path)
-    pictures = Index.of(paths, encoder).pictures()
+    pictures = Pictures.of(paths, encoder)
     Path(paths[0]).unlink()
     with pytest.warns(ShotfitWarning, match=r"100\.png"):
         assert find_duplicates(pictures) == [paths[1:]]

@@ -13,7 +13,7 @@ from shotfit.archive import coverage
 from shotfit.archive.doubt import worth_checking
 from shotfit.archive.predictions import Predictions, open_predictions
 from shotfit.archive.suggest import look_alikes, suggest
-from shotfit.features.index import Pictures
+from shotfit.features.pictures import Pictures
 from shotfit.features.value import Features
 from shotfit.predictions.rows import Row
 
@@ -107,7 +107,9 @@ def test_without_features_it_spreads_over_the_guesses_and_favours_doubt(seed):
     rows = [Row(f"{n}.png", "aaabbcde"[n % 8], draw.uniform(0.5, 1), "ok") for n in range(120)]
 
     def chosen(rows):
-        return worth_checking(Predictions(rows, {}, {}, "gone"), limit=60)
+        return worth_checking(
+            Predictions(rows, {row.path: row.path for row in rows}, "gone"), limit=60
+        )
 
     assert chosen(rows) == chosen(draw.sample(rows, len(rows)))
     assert len(chosen(rows)) == 60

@@ -1,1 +1,1 @@
-"""The local server of `shotfit teach`. It holds routes only: the logic is in archive/teaching."""
+"""The local server of `shotfit teach`. It parses, calls the project, and shows the result."""

@@ -1,9 +1,8 @@
-"""Each address of the app, and the function of archive/teaching that answers it."""
+"""Each address of the app, and the function that answers it."""
 
 import mimetypes
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -16,18 +15,13 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from shotfit.app import transfers
+from shotfit.app import browsing, transfers, views
 from shotfit.app.bodies import MOST_JSON, as_json, read_body
-from shotfit.archive.teaching import asking, browsing, checking, finishing, head_start, tuning
-from shotfit.archive.teaching.cards import decisions
-from shotfit.archive.teaching.copies import near_copies
-from shotfit.archive.teaching.overview import overview
-from shotfit.archive.teaching.project import AlreadyTakenError, Project
-from shotfit.archive.teaching.session import Session
-from shotfit.archive.teaching.work import Draft
 from shotfit.common.errors import ShotfitError
 from shotfit.pages.page import WEB
 from shotfit.pages.pictures import LARGE, SMALL, webp
+from shotfit.project import Draft, Field, Project
+from shotfit.project.checks import COUNT, TARGET
 
 Functions = dict[str, Callable[..., Any]]
 
@@ -40,24 +34,39 @@ def _by_name(*functions: Callable[..., Any]) -> Functions:
     return {function.__name__: checked(function) for function in functions}
 
 
-# POST /api/NAME calls one of these with the session.
+def look_again(field: Field) -> None:
+    field.project.look_again()
+
+
+def begin(field: Field, count: int = COUNT, target: float = TARGET) -> None:
+    field.check(target, count)
+
+
+def amend(field: Field, count: int, target: float) -> None:
+    field.checks.amend(count, target)
+
+
+def stop(field: Field) -> None:
+    field.checks.stop()
+
+
+# POST /api/NAME calls one of these with the field.
 _CALLS = _by_name(
-    *(overview, decisions, Session.look_again),
-    *(asking.questions, asking.groups, asking.second_looks),
-    *(browsing.browse, browsing.show, browsing.compare, near_copies, browsing.unreadable),
-    *(checking.begin, checking.amend, checking.to_answer, checking.verdict),
-    *(finishing.outlook, finishing.sort_into, finishing.tag_files, tuning.tune, tuning.untune),
-    *(head_start.subfolders, head_start.take_subfolders),
+    *(views.overview, views.decisions, views.questions, views.groups, views.second_looks),
+    *(browsing.browse, browsing.show, browsing.compare, browsing.near_copies, browsing.unreadable),
+    *(look_again, begin, amend, stop, views.to_answer, Field.tune),
+    *(transfers.outlook, transfers.sort_into, transfers.tag_files),
+    *(transfers.subfolders, transfers.take_subfolders),
 )
 # POST /decide/NAME?key=KEY takes one of these as a step, or undoes or redoes one.
 _DECISIONS = _by_name(
-    *(Draft.label, Draft.skip, Draft.learn_from_answers),
+    *(Draft.label, Draft.skip),
     *(Draft.add_classes, Draft.rename, Draft.describe, Draft.merge, Draft.remove),
 )
 _HISTORY = _by_name(Project.undo, Project.redo)
 
 
-def application(session: Session, prefix: str) -> Starlette:
+def application(field: Field, prefix: str) -> Starlette:
     mimetypes.add_type("text/javascript", ".js")  # Windows may have it down as plain text.
     routes = [
         Route("/", lambda _: FileResponse(WEB / "app" / "index.html")),
@@ -69,32 +78,31 @@ def application(session: Session, prefix: str) -> Starlette:
     ]
     failures = dict.fromkeys((ShotfitError, ValidationError, HTTPException, Exception), _failure)
     app = Starlette(routes=[Mount(prefix, routes=routes)], exception_handlers={**failures})
-    app.state.session = session
+    app.state.field = field
     return app
 
 
 async def _call(request: Request) -> Response:
     function, arguments = await _asked(request, _CALLS)
-    session = request.app.state.session
-    return await run_in_threadpool(lambda: as_json(function(session, **arguments)))
+    field = request.app.state.field
+    return await run_in_threadpool(lambda: as_json(function(field, **arguments)))
 
 
 async def _decide(request: Request) -> Response:
     function, arguments = await _asked(request, _DECISIONS | _HISTORY)
-    session: Session = request.app.state.session
+    field: Field = request.app.state.field
+    project, key = field.project, request.query_params.get("key")
 
     def decide() -> Response:
-        with session.project.lock:
-            touched = []
-            with suppress(AlreadyTakenError):
-                if function in _HISTORY.values():
-                    function(session.project, **arguments)
-                else:
-                    with session.step(request.query_params.get("key")) as draft:
-                        function(draft, **arguments)
-                touched = session.project.touched
-            changed = decisions(session, touched[: browsing.MOST_LISTED])
-            return as_json({"changed": changed, "overview": overview(session)})
+        with project.database.lock:
+            project.history.touched = []
+            if function in _HISTORY.values():
+                function(project, **arguments)
+            elif not project.history.state_of(key):  # A request sent twice counts once.
+                with field.edit(key) as draft:
+                    function(draft, **arguments)
+            changed = views.decisions(field, project.history.touched[: browsing.MOST_LISTED])
+            return as_json({"changed": changed, "overview": views.overview(field)})
 
     return await run_in_threadpool(decide)
 
@@ -108,7 +116,7 @@ async def _asked(request: Request, among: Functions) -> tuple[Callable[..., Any]
 def _picture(request: Request) -> Response:
     id, side = request.path_params["id"], LARGE if "large" in request.query_params else SMALL
     try:
-        file = request.app.state.session.gallery.files(id)[0]
+        file = request.app.state.field.project.library.file_of(id)
         content = _thumbnail(id, file) if side == SMALL else webp(file, side)
     except ShotfitError as error:
         raise HTTPException(404, str(error)) from error

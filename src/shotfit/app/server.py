@@ -1,17 +1,24 @@
-"""Serving a session to the browser on this computer, and to nothing else."""
+"""Serving a project to the browser on this computer, and to nothing else."""
 
+import os
 import secrets
 import socket
+import threading
+import webbrowser
+import zlib
 from contextlib import suppress
+from pathlib import Path
 
 import uvicorn
 
 from shotfit.app.guard import Guard
 from shotfit.app.routes import application
-from shotfit.archive.teaching.session import Session
 from shotfit.common.errors import ShotfitError, flag
+from shotfit.common.files import cache_folder, write_atomically
+from shotfit.project import Field, Project
 
 LOOPBACK = "127.0.0.1"
+_DOOR = '<meta http-equiv="refresh" content="0; url={0}"><a href="{0}">Open shotfit</a>'
 
 
 class Server:
@@ -36,10 +43,25 @@ class Server:
         self._port, self._token = self._socket.getsockname()[1], secrets.token_urlsafe(24)
         self.address = f"http://{LOOPBACK}:{self._port}/{self._token}/"
         self._server: uvicorn.Server | None = None
+        self._door: Path | None = None
 
-    def run(self, session: Session) -> None:
+    def open_browser(self, project: Project) -> None:
+        """By way of a file that only this user can read, since all can read a command line."""
+        # A browser in a sandbox reads only the home folder, and nothing hidden in it.
+        is_home = project.path.is_relative_to(Path.home())
+        (folder := project.database.folder() if is_home else cache_folder()).mkdir(
+            parents=True, exist_ok=True
+        )
+        self._door = folder.absolute() / f"open-{zlib.crc32(os.fsencode(project.path)):08x}.html"
+        self._door.unlink(missing_ok=True)
+        page = _DOOR.format(self.address)
+        write_atomically(self._door, page.encode(), 0o600)
+        # Some browsers do not return until they are closed.
+        threading.Thread(target=webbrowser.open, args=[self._door.as_uri()], daemon=True).start()
+
+    def run(self, field: Field) -> None:
         """Until Ctrl+C, or `stop`."""
-        guarded = Guard(application(session, f"/{self._token}"), self._port, self._token)
+        guarded = Guard(application(field, f"/{self._token}"), self._port, self._token)
         settings = uvicorn.Config(
             guarded,
             ws="none",
@@ -60,3 +82,5 @@ class Server:
 
     def close(self) -> None:
         self._socket.close()
+        if self._door:
+            self._door.unlink(missing_ok=True)

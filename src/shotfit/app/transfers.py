@@ -1,8 +1,14 @@
-"""The routes that take or give a file. It passes through a temporary folder."""
+"""Labels on their way in and out: from folders and tables, and to folders, tags and downloads."""
 
+import itertools
+import os
 import tempfile
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
@@ -10,35 +16,114 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from shotfit.app.bodies import MOST_TABLE, as_json, read_body
+from shotfit.archive import sorting, tagging
 from shotfit.archive.naming import portable
-from shotfit.archive.teaching import finishing, head_start
-from shotfit.archive.teaching.session import Session
 from shotfit.common.errors import ShotfitError
+from shotfit.datasets.dataset import Dataset
+from shotfit.datasets.folders import unchecked as sorted_by_guess
+from shotfit.datasets.sources import read_dataset
+from shotfit.images.walking import images_under, listing
+from shotfit.project import Field
+from shotfit.project.field import Taken
 
 Query = Mapping[str, str]
-Transfer = Callable[[Session, Path, Query], Response]
+Transfer = Callable[[Field, Path, Query], Response]
 
 
-def _model(session: Session, file: Path, _: Query) -> Response:
-    finishing.save_model(session, model := file.with_name("model.shotfit"))
+def subfolders(field: Field) -> list[str]:
+    """The names that `take_subfolders` would use."""
+    return [folder.name for folder in _class_folders(field)]
+
+
+def take_subfolders(field: Field) -> Taken:
+    """Label each picture with the name of the folder that it is in."""
+    labels = {str(file): own.name for own in _class_folders(field) for file in images_under(own)}
+    if not labels:
+        raise ShotfitError("The archive has no subfolders with pictures.")
+    guessed = frozenset(sorted_by_guess(labels))
+    return field.take_labels(replace(Dataset.of(labels, labels.values()), guessed=guessed))
+
+
+def outlook(field: Field) -> dict[str, int | str]:
+    """How many of the archive's files would get a class, and a free place to sort them into."""
+    rows, first = field.rows(unchecked=True), field.project.folders[0]
+    names = (f"{first.name} sorted{f' {n}' if n > 1 else ''}" for n in itertools.count(1))
+    statuses = [row.status for row in rows if row.has_class]
+    return {
+        "files": len(rows),
+        "assured": len(statuses) - statuses.count("unsure"),  # with the user's own
+        "with_unchecked": len(statuses),
+        "folder": str(next(p for p in map(field.project.path.with_name, names) if not p.exists())),
+    }
+
+
+def sort_into(
+    field: Field, folder: str, link: bool = False, unchecked: bool = False
+) -> Counter[str]:
+    """Copy the files into a folder for each class, and count what became of them."""
+    if "\0" in folder or not (place := Path(os.path.expanduser(folder.strip()))).is_absolute():  # noqa: PTH111
+        raise ShotfitError(f"Give the folder's whole path, such as {outlook(field)['folder']}.")
+    with _task(field) as progress:
+        rows, archive = field.rows(unchecked), field.project.folders
+        done = sorting.sort_images(rows, place, link=link, progress=progress, archive=archive)
+    return Counter(done.outcomes.values())
+
+
+def tag_files(field: Field, unchecked: bool = False) -> tagging.TaggedSidecars:
+    with _task(field):
+        return tagging.tag_sidecars(field.rows(unchecked))
+
+
+def _model(field: Field, file: Path, _: Query) -> Response:
+    field.save_model(model := file.with_name("model.shotfit"))
     return _download(model)
 
 
-def _table(session: Session, file: Path, query: Query) -> Response:
-    finishing.write_table(session, table := file.with_name("labels.csv"), "unchecked" in query)
+def _table(field: Field, file: Path, query: Query) -> Response:
+    field.save_table(table := file.with_name("labels.csv"), "unchecked" in query)
     return _download(table)
 
 
-def _tagged(session: Session, file: Path, query: Query) -> Response:
-    copy = file.with_name(f"copy of {file.name}")
-    done = finishing.tag_catalogue(session, file, copy, query.get("image"), "unchecked" in query)
+def _tagged(field: Field, file: Path, query: Query) -> Response:
+    with _task(field):
+        rows, copy = field.rows("unchecked" in query), file.with_name(f"copy of {file.name}")
+        done = tagging.tag_table(rows, file, copy, images=_root(field), column=query.get("image"))
     return _download(copy, labelled=done.labelled, unmatched=len(done.unmatched))
 
 
-def _labels(session: Session, file: Path, query: Query) -> Response:
-    columns = query.get("image", "image"), query.get("label", "label")
+def _labels(field: Field, file: Path, query: Query) -> Response:
     is_named = "image" in query or "label" in query
-    return as_json(head_start.take_table(session, file, columns if is_named else None))
+    columns = (query.get("image", "image"), query.get("label", "label")) if is_named else None
+    places: dict[str, Any] = {"images": _root(field), "near": field.project.folders}
+    return as_json(
+        field.take_labels(read_dataset(file, "train", columns=columns, guesses=True, **places))
+    )
+
+
+def _class_folders(field: Field) -> list[Path]:
+    folders = (sub for folder in field.project.folders for sub in listing(folder)[0])
+    return [folder for folder in folders if any(images_under(folder))]
+
+
+def _root(field: Field) -> Path:
+    """The folder from which a catalogue's names start."""
+    folders = field.project.folders
+    return Path(os.path.commonpath([own for own in folders if own.drive == folders[0].drive]))
+
+
+@contextmanager
+def _task(field: Field) -> Iterator[Callable[[int, int], None]]:
+    def report(done: int, total: int) -> None:
+        field.project.task = done, total
+
+    with field.project.database.lock:
+        if field.project.task:
+            raise ShotfitError("Files are being written already. Wait until that is done.")
+        report(0, 0)
+    try:
+        yield report
+    finally:
+        field.project.task = None
 
 
 def _download(file: Path, **counts: int) -> Response:
@@ -49,17 +134,20 @@ def _download(file: Path, **counts: int) -> Response:
 def _route(path: str, transfer: Transfer) -> Route:
     """`transfer` is given the request's body as a file, under the query's `name`."""
 
-    def run(session: Session, body: bytes, query: Query) -> Response:
-        with tempfile.TemporaryDirectory() as folder:
+    def run(field: Field, body: bytes, query: Query) -> Response:
+        # Beside the project, whose next opening clears away what a kill has left.
+        with tempfile.TemporaryDirectory(
+            None, "scratch-", field.project.database.folder()
+        ) as folder:
             (file := Path(folder, portable(query.get("name", "table.csv")))).write_bytes(body)
             try:
-                return transfer(session, file, query)
+                return transfer(field, file, query)
             except ShotfitError as error:  # The user knows the file by its name alone.
                 raise ShotfitError(str(error).replace(str(file), file.name)) from error
 
     async def endpoint(request: Request) -> Response:
         body = await read_body(request, MOST_TABLE)
-        return await run_in_threadpool(run, request.app.state.session, body, request.query_params)
+        return await run_in_threadpool(run, request.app.state.field, body, request.query_params)
 
     return Route(path, endpoint, methods=["POST"])
 

@@ -10,7 +10,7 @@ from shotfit.backbones import Backbone
 from shotfit.common.defaults import MULTILINGUAL_BACKBONE
 from shotfit.common.errors import ShotfitError, UnreadableImageError, flag, warn
 from shotfit.features.encoder import Encoder
-from shotfit.features.index import Pictures
+from shotfit.features.pictures import Pictures
 from shotfit.features.value import Features
 from shotfit.predictions.rows import Row
 from shotfit.training.contract import unit

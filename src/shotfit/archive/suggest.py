@@ -14,11 +14,11 @@ from shotfit.common.defaults import BACKBONE, SUGGESTIONS
 from shotfit.common.errors import ShotfitError
 from shotfit.common.files import StrPath
 from shotfit.datasets.dataset import Dataset
-from shotfit.datasets.sources import find_images, read_dataset
+from shotfit.datasets.sources import find_images, read_labels
 from shotfit.features.cache import FeatureCache
 from shotfit.features.encoder import Encoder
 from shotfit.features.encoding import Encoding
-from shotfit.features.index import Index, Pictures
+from shotfit.features.pictures import Pictures
 from shotfit.fitting.learning import learn_from_index
 from shotfit.images.decoding import name_of
 from shotfit.images.walking import identity
@@ -49,7 +49,8 @@ def suggestions(
 
     Args:
         images: Image files, and folders to search at any depth.
-        known: The labels so far, if any: folders of class folders, tables or projects.
+        known: The labels so far, if any: folders of class folders, tables or projects. A
+            model's guesses among them are left out.
         count: How many pictures to give. There are fewer if too few distinct ones are left.
         backbone: As for `Classifier`, and so are `device`, `precision`, `progress` and `cache`.
 
@@ -63,16 +64,15 @@ def suggestions(
     """
     if count < 1:
         raise ShotfitError(f"Cannot suggest {count} pictures. Ask for at least one.")
-    data = read_dataset(known, "train") if known and not isinstance(known, Dataset) else known
-    data = data if isinstance(data, Dataset) else Dataset((), (), ())
+    data = read_labels(known) if known and not isinstance(known, Dataset) else known
+    data = data.without_guesses() if isinstance(data, Dataset) else Dataset((), (), ())
     targets = dict(zip(map(name_of, data.images), data.targets, strict=True))
     files = set(map(identity, targets))
     unknown = [path for path in find_images(images) if not files or identity(path) not in files]
 
     loaded = load_backbone(str(backbone), device=device, precision=precision)
     encoder = Encoder(loaded, FeatureCache() if cache else None, Encoding.of(loaded).usual_taps)
-    index = Index.of([*unknown, *targets], encoder, progress=progress)
-    if not (pictures := index.pictures()):
+    if not (pictures := Pictures.of([*unknown, *targets], encoder, progress=progress)):
         raise ShotfitError("None of the images could be read, so there is nothing to suggest.")
     labelled = {at: targets[path] for path, at in pictures.positions.items() if path in targets}
     can_learn = len(set(labelled.values())) > 1
@@ -83,7 +83,7 @@ def suggestions(
     if predictor:
         guessed = score_pictures(predictor, chosen, top=GUESSES).rows(chosen.paths)
         rows = [replace(row, status="unsure") for row in guessed]
-    return rows + [Row(path, None, None, "error", why) for path, why in index.unreadable.items()]
+    return rows + [Row(path, None, None, "error", why) for path, why in pictures.unreadable.items()]
 
 
 def suggest(

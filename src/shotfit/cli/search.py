@@ -17,7 +17,7 @@ from shotfit.common.errors import ShotfitError, warn
 
 if TYPE_CHECKING:
     from shotfit.features.encoder import Encoder
-    from shotfit.features.index import Index
+    from shotfit.features.pictures import Pictures
 
 
 def run(
@@ -46,6 +46,7 @@ def run(
     It needs no labels and no model. Give one of --text, --like and --duplicates.
     """
     from shotfit.datasets.sources import find_images
+    from shotfit.outputs import check_output
     from shotfit.predictions.rows import SEARCHED
     from shotfit.predictions.writer import open_rows
     from shotfit.tabular.text import tidy
@@ -53,7 +54,7 @@ def run(
     text = tidy(text or "")
     if bool(text) + bool(like) + duplicates != 1:
         raise ShotfitError("Give one thing to look for: --text TEXT, --like IMAGE or --duplicates.")
-    flags.claim_output(output, "duplicates" if duplicates else "predictions", *(like or ()))
+    check_output(output, *(like or ()))
     images = find_images(folder)
     open_encoder = partial(_open_encoder, backbone, device, precision, no_cache)
     if duplicates:
@@ -65,28 +66,28 @@ def run(
 
         encoder = open_encoder()
         query = file_query(encoder, like) if like else text_query(encoder.backbone, text)
-        index = _index(images, encoder)
-        rows = matches(index.pictures(), query, f"like {like[0].stem}" if like else text, top)
+        pictures = _pictures(images, encoder)
+        rows = matches(pictures, query, f"like {like[0].stem}" if like else text, top)
         for row in rows:
             writer.write(row)
     if output:
         print(f"Wrote {output}: the best {len(rows):,} of {len(images):,} images.")
         print_next({"look at them": ["review", output, "-o", "found.html"]})
-    finish(len(index.unreadable))
+    finish(len(pictures.unreadable))
 
 
 def _write_duplicates(
     images: list[str], open_encoder: Callable[[], "Encoder"], output: Path | None
 ) -> None:
-    from shotfit.common.files import write_atomically
+    from shotfit.outputs import write_output
+    from shotfit.predictions.untouched import is_duplicates
     from shotfit.tabular.writing import Csv, format_of
 
     form = (format_of(output) if output else Csv)(["path", "group"])
 
     from shotfit.archive.duplicates import find_duplicates
 
-    index = _index(images, open_encoder())
-    if not (pictures := index.pictures()):
+    if not (pictures := _pictures(images, open_encoder())):
         raise ShotfitError("None of the images could be read, so there is nothing to search.")
     groups = find_duplicates(pictures, progress=True)
     content = form.header + b"".join(
@@ -97,13 +98,13 @@ def _write_duplicates(
     copies = sum(map(len, groups))
     summary = f"{copies:,} of {len(images):,} images have a copy, in {len(groups):,} groups."
     if output:
-        write_atomically(output, content)
+        write_output(output, content, is_duplicates)
         print(f"Wrote {output}: {summary} Nothing was deleted.")
     else:
         sys.stdout.buffer.write(content.removeprefix(codecs.BOM_UTF8))
         sys.stdout.buffer.flush()
         complain(summary)
-    finish(len(index.unreadable))
+    finish(len(pictures.unreadable))
 
 
 def _open_encoder(backbone: str, device: str | None, precision: str, no_cache: bool) -> "Encoder":
@@ -118,10 +119,10 @@ def _open_encoder(backbone: str, device: str | None, precision: str, no_cache: b
     return Encoder(loaded, None if no_cache else FeatureCache(), spare_taps=spare_taps)
 
 
-def _index(images: list[str], encoder: "Encoder") -> "Index":
-    from shotfit.features.index import Index
+def _pictures(images: list[str], encoder: "Encoder") -> "Pictures":
+    from shotfit.features.pictures import Pictures
 
-    index = Index.of(images, encoder, progress=True)
-    for path, reason in index.unreadable.items():
+    pictures = Pictures.of(images, encoder, progress=True)
+    for path, reason in pictures.unreadable.items():
         warn(f"Cannot read {path}: {reason}")
-    return index
+    return pictures

@@ -1,8 +1,6 @@
 """shotfit teach"""
 
-import threading
-import webbrowser
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated
 
@@ -30,6 +28,10 @@ def run(
     classes: Annotated[
         Path | None, Option(metavar="FILE", help="Class names to start with, one a line.")
     ] = None,
+    forget: Annotated[
+        list[Path] | None,
+        Option(metavar="DIR", help="A folder to take out of the project. Its labels are kept."),
+    ] = None,
     port: Annotated[
         int,
         Option(metavar="N", min=0, max=65535, help="The page's port. By default, any free one."),
@@ -55,19 +57,29 @@ def run(
     into folders, or put the labels in your catalogue. The pictures stay on this computer.
     """
     from shotfit.app.server import Server
-    from shotfit.archive.teaching import head_start
-    from shotfit.archive.teaching.session import Session
     from shotfit.datasets.classes import read_classes
+    from shotfit.datasets.dataset import Dataset
+    from shotfit.project import Project
 
     named = read_classes(classes, encoding) if classes else ()
-    labelled = flags.read_data(known, "train", images, columns, encoding) if known else None
-    with closing(Server(port)) as server:
-        session = Session(folders, project, backbone=backbone, device=device, precision=precision)
-        head_start.on_opening(session, labelled, named)
+    labels = (
+        flags.read_known(known, images, columns, encoding, folders)
+        if known
+        else Dataset((), (), ())
+    )
+    with ExitStack() as stack:
+        server = stack.enter_context(closing(Server(port)))
+        opened = Project(project, folders, backbone=backbone, device=device, precision=precision)
+        field = stack.enter_context(opened).field()
+        for folder in forget or ():
+            opened.forget(folder)
         print(server.address, flush=True)
-        complain(f"Open that address in a browser. Your work is saved in {session.project.path}.")
+        complain(f"Open that address in a browser. Your work is saved in {opened.path}.")
         complain("Press Ctrl+C here to stop. To go on later, run the same command again.")
-        if not no_browser:  # Some browsers do not return until they are closed.
-            threading.Thread(target=webbrowser.open, args=[server.address], daemon=True).start()
-        with session:
-            server.run(session)
+        if not no_browser:
+            server.open_browser(opened)
+            stack.callback(server.close)
+        opened.start(
+            field, lambda: (labels or named) and field.take_labels(labels, named, once=True)
+        )
+        server.run(field)

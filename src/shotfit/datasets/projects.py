@@ -1,119 +1,160 @@
-"""The project file of `shotfit teach`, and the labelled images in it. docs/teach.md has more."""
+"""Opening a project's file, and reading its labels without changing it. `project/` has the rest."""
 
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Set
 from contextlib import closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from shotfit.common.errors import ShotfitError, UnreadableImageError, flag, listed, warn
-from shotfit.common.files import StrPath
+from shotfit.common.files import StrPath, stamp_of
 from shotfit.common.labels import NONE_OF_THESE
 from shotfit.datasets.classes import Class
 from shotfit.datasets.dataset import Dataset
 from shotfit.images.decoding import content_digest
+from shotfit.images.identity import picture_hash
 from shotfit.images.walking import images_under
 
-FORMAT = 1
+FORMAT, SUFFIX = 2, ".shotfit-project"
+MARK = b"shot"  # SQLite's application id, at byte 68 of the file
+NONE, SKIPPED = 0, -1  # beside the user's classes, whose ids start at 1
 
-# Beside the user's classes, whose ids start at 1.
-NONE, SKIPPED = 0, -1
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
+_VIEWS_OF_FORMAT_1 = (
+    "fields AS SELECT 1 AS id, 0 AS multiple",
+    "labels AS SELECT 1 AS field, id AS picture, class FROM main.labels",
+    "files AS SELECT *, '' AS stamp FROM main.files",
+    "hashes AS SELECT picture AS hash, picture FROM main.files",
+)
 
-_MARK = b"shot"  # SQLite's application id, at byte 68 of the file
 
-# A picture is the SHA-256 of a file's bytes, in hex, so its label follows it wherever it moves.
-SCHEMA = f"""
-    PRAGMA application_id = {int.from_bytes(_MARK)};
-    PRAGMA user_version = {FORMAT};
-    CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-    CREATE TABLE classes (id INTEGER PRIMARY KEY, label TEXT NOT NULL, text TEXT NOT NULL);
-    CREATE TABLE labels (id TEXT PRIMARY KEY, class INT NOT NULL, answers INT, is_firm INT);
-    CREATE TABLE files (picture TEXT, path BLOB, size INT, PRIMARY KEY (picture, path));
-    CREATE TABLE steps (id INTEGER PRIMARY KEY, key TEXT UNIQUE, title, changes, state);
-    CREATE TABLE guesses (picture TEXT, class INT, confidence REAL, reason TEXT);
-"""
+class _DamageError(Exception):
+    pass
 
 
 def is_project(path: StrPath) -> bool:
-    """Whether the file is a project of `shotfit teach`, whatever its name."""
+    """Whether the file is a project, whatever its name."""
     with suppress(OSError, ValueError):
         if Path(path).is_file():
             with Path(path).open("rb") as file:
                 start = file.read(72)
-            return start.startswith(b"SQLite format 3\0") and start[68:] == _MARK
+            return start.startswith(b"SQLite format 3\0") and start[68:] == MARK
     return False
 
 
+def side_folder(project: Path) -> Path:
+    """Where a project keeps its backups and its tuned model."""
+    return project.with_name(f"{project.name}-files")
+
+
+def backups(project: Path) -> list[Path]:
+    """The newest first."""
+    return sorted(side_folder(project).glob(f"backup *{SUFFIX}"), reverse=True)
+
+
 @contextmanager
-def transaction(path: Path) -> Iterator[sqlite3.Connection]:
-    """All of it is on the disk when this ends, or none of it."""
+def transaction(path: Path, verify: bool = False) -> Iterator[sqlite3.Connection]:
+    """All of it is on the disk when this ends, or none of it. To `verify` reads the whole file."""
     if not os.path.lexists(path):
         raise ShotfitError(f"The project {path} is not there. Is its drive connected?")
-    if not is_project(path):
-        raise ShotfitError(
-            f"{path} is not a shotfit project, or is damaged. It is left as it is. "
-            "Restore a copy of it, or give another file."
-        )
     try:
+        if os.access(path, os.R_OK) and not is_project(path):
+            raise _DamageError("it does not start as one" if path.stat().st_size else "it is empty")
         with closing(sqlite3.connect(path, timeout=10)) as database, database:
             database.execute("BEGIN")
-            if database.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
+            if pragma(database, "user_version") > FORMAT:
                 raise ShotfitError(f"{path} was made by a newer shotfit. Upgrade to open it.")
+            # SQLite reads the missing end of a last page as zeros.
+            if path.stat().st_size % pragma(database, "page_size"):
+                raise _DamageError("it is cut short")
+            if verify and (fault := pragma(database, "quick_check(1)")) != "ok":
+                raise _DamageError(" ".join(fault.split()))
             yield database
-    except json.JSONDecodeError as error:
-        raise damaged(path, error) from error
-    except sqlite3.Error as error:
+    except (json.JSONDecodeError, _DamageError) as error:
+        raise _damaged(path, error) from error
+    except (sqlite3.Error, OSError) as error:
         if getattr(error, "sqlite_errorname", "").startswith(_DAMAGE):
-            raise damaged(path, error) from error
+            raise _damaged(path, error) from error
         raise ShotfitError(
             f"Cannot use the project {path}: {error}. All that was saved before is kept. "
             "Check that its disk has room and that you may write there, then try again."
         ) from error
 
 
-_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
-
-
-def damaged(path: Path, cause: object) -> ShotfitError:
+def _damaged(path: Path, cause: Exception) -> ShotfitError:
+    remedy = "Restore a copy of it, or give another file."
+    for backup in reversed(backups(path)):
+        with suppress(ShotfitError), transaction(backup, verify=True):
+            remedy = f"To go on from the last good backup, copy {backup} over it."
     return ShotfitError(
-        f"The project {path} is damaged ({cause}). It is left as it is. "
-        "Restore a copy of it, or give another file."
+        f"{path} is damaged, or is not a shotfit project ({cause}). It is left as it is. {remedy}"
     )
 
 
+def pragma(database: sqlite3.Connection, name: str) -> Any:
+    return database.execute(f"PRAGMA {name}").fetchone()[0]
+
+
+def settings_in(database: sqlite3.Connection) -> dict[str, Any]:
+    return {name: json.loads(value) for name, value in database.execute("SELECT * FROM settings")}
+
+
+@contextmanager
+def inspecting(path: Path, verify: bool = False) -> Iterator[sqlite3.Connection]:
+    """A transaction that finds labels, files and hashes under today's names, in any format."""
+    with transaction(path, verify) as database:
+        for view in _VIEWS_OF_FORMAT_1 if pragma(database, "user_version") == 1 else ():
+            database.execute(f"CREATE TEMP VIEW {view}")
+        yield database
+
+
+def pictures_with(database: sqlite3.Connection, *hashes: str | None) -> list[str]:
+    """The pictures that have had one of these hashes, the likeliest first."""
+    query = "SELECT picture FROM hashes WHERE hash = ?"
+    return [picture for hash in hashes for (picture,) in database.execute(query, (hash,))]
+
+
+def pictures_in(database: sqlite3.Connection, file: str) -> list[str]:
+    """The same, by the hashes of a file: of all its bytes, and of its pixels."""
+    with suppress(UnreadableImageError):
+        return pictures_with(database, content_digest(file).hex(), picture_hash(file))
+    return []
+
+
+def moved_along(file: str, old: Path, new: Path) -> str:
+    """Where a file is if it went with a project that has moved from `old` to `new`."""
+    with suppress(ValueError):  # It is on another drive.
+        return os.path.normpath(new.parent / os.path.relpath(file, old.parent))
+    return file
+
+
 def read_project(path: StrPath, images: Path | None = None) -> Dataset:
-    """The pictures that the user has labelled, with each class's description as its text.
+    """The pictures labelled in a project's first field, with each class's description as its text.
 
     Args:
-        path: A project file of `shotfit teach`.
+        path: A project's file.
         images: Where to look for pictures that have moved, besides the project's own folders.
 
     Raises:
         ShotfitError: The file is damaged or newer, or none of its labelled pictures is found.
     """
-    with transaction(Path(path)) as database:
+    with inspecting(Path(path), verify=True) as database:
         named = database.execute("SELECT id, label, text FROM classes").fetchall()
-        labels = dict(database.execute("SELECT id, class FROM labels WHERE class >= 0"))
-        files = [row for row in database.execute("SELECT * FROM files") if row[0] in labels]
-        stored = database.execute("SELECT value FROM settings WHERE name = 'folders'").fetchone()
-    if not labels:
-        raise ShotfitError(f"{path} holds no labelled images yet. Label some with shotfit teach.")
-
-    places = [(os.fsdecode(place), picture) for picture, place, _ in files]
-    found = {place: picture for place, picture in places if picture_id(place) == picture}
-    if lost := labels.keys() - found.values():
-        folders = [*filter(None, [images]), *map(Path, json.loads(stored[0]) if stored else ())]
-        found |= _moved({picture: size for picture, _, size in files if picture in lost}, folders)
-        lost -= set(found.values())
-    gone = listed(place for place, picture in places if picture in lost)
+        first = "SELECT min(id) FROM fields WHERE NOT multiple"
+        query = f"SELECT picture, class FROM labels WHERE class >= 0 AND field = ({first})"
+        if not (labels := dict(database.execute(query))):
+            raise ShotfitError(f"{path} holds no labelled images yet. Label some: shotfit teach.")
+        found, lost = _files_of(database, labels.keys(), Path(path).resolve(), images)
     if not found:
         raise ShotfitError(
-            f"None of the pictures that {path} labels is there, such as {gone}. "
+            f"None of the pictures that {path} labels is there, such as {listed(lost)}. "
             f"Give their new folder with {flag('images')}."
         )
     if lost:
-        warn(f"Skipped pictures that {path} labels, which have gone or changed: {gone}.")
+        warn(f"Skipped pictures that {path} labels, which have gone or changed: {listed(lost)}.")
 
     classes = {NONE: Class.named(NONE_OF_THESE)} | {id: Class(*rest) for id, *rest in named}
     used = {id: place for place, id in enumerate(sorted({labels[p] for p in found.values()}))}
@@ -125,24 +166,36 @@ def read_project(path: StrPath, images: Path | None = None) -> Dataset:
     )
 
 
-def picture_id(path: str) -> str | None:
-    """What a project calls the picture in this file; None if the file cannot be read."""
-    try:
-        return content_digest(path).hex()
-    except UnreadableImageError:
-        return None
+def _files_of(
+    database: sqlite3.Connection, wanted: Set[str], project: Path, images: Path | None
+) -> tuple[dict[str, str], list[str]]:
+    """The picture in each file that holds one of these, and where the others were last."""
+    settings, rows = (
+        settings_in(database),
+        database.execute("SELECT path, picture, stamp FROM files"),
+    )
+    known = {os.fsdecode(file): (picture, stamp) for file, picture, stamp in sorted(rows)}
 
+    def places(file: str) -> list[str]:
+        moved = moved_along(file, Path(settings.get("path", project)), project)
+        return list(dict.fromkeys([moved, file]))
 
-def size_of(path: StrPath) -> int | None:
-    try:
-        return Path(path).stat().st_size
-    except OSError:
-        return None
+    @cache
+    def held(file: str) -> list[str]:
+        picture, stamp = known.get(file, ("", ""))
+        return [picture] if stamp == str(stamp_of(file)) else pictures_in(database, file)
 
-
-def _moved(sizes: Mapping[str, int], folders: Iterable[Path]) -> dict[str, str]:
-    """The files that now hold these pictures. Only those of the right size are read."""
-    wanted = set(sizes.values())
-    files = (str(file) for folder in folders if folder.is_dir() for file in images_under(folder))
-    pictures = ((file, picture_id(file)) for file in files if size_of(file) in wanted)
-    return {file: picture for file, picture in pictures if picture and picture in sizes}
+    last = {file: picture for file, (picture, _) in known.items() if picture in wanted}
+    found = {}
+    for file, picture in last.items():
+        if place := next((place for place in places(file) if picture in held(place)), None):
+            found[place] = picture
+    lost = set(wanted) - set(found.values())
+    folders = [images, *(place for own in settings.get("folders", ()) for place in places(own))]
+    for folder in filter(Path.is_dir, map(Path, filter(None, folders))):
+        for file in map(str, images_under(folder)) if lost else ():
+            if lost.intersection(held(file)[:1]):
+                found[file] = held(file)[0]
+        lost -= set(found.values())
+    names = {picture: file for file, picture in last.items()}
+    return found, sorted(names.get(picture, "one whose file was replaced") for picture in lost)

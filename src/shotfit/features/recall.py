@@ -23,7 +23,8 @@ class Passing:
 
     source: ImageSource
     digest: bytes = b""
-    stamp_key: bytes = b""  # under which to store the digest, if the cache lacked it
+    stamp_key: bytes = b""  # of its file, before that was read
+    is_new: bool = False  # whether the cache lacked the digest
     rows: dict[int, NDArray[np.float32]] = field(default_factory=dict)
     pixels: dict[int, Pixels] = field(default_factory=dict)
     fresh: dict[int, Features] = field(default_factory=dict)  # just encoded, with the spare taps
@@ -53,12 +54,14 @@ class Recall:
     def keep(self, images: list[Passing]) -> None:
         entries = {}
         for image in images:
+            if image.fresh and image.stamp_key and image.stamp_key != _stamp_key(image.source):
+                continue  # It was replaced meanwhile, so the digest may be another picture's.
             for number, features in image.fresh.items():
                 if features.rows.isfinite().all():
                     parts = features.pooled, *features.tapped.values()
                     for name, part in zip(self._written[number], parts, strict=True):
                         entries[key_of(image.digest, name)] = part.numpy().tobytes()
-            if image.stamp_key and not image.error:
+            if image.stamp_key and image.is_new and not image.error:
                 entries[image.stamp_key] = image.digest
         self._write(entries)
 
@@ -67,7 +70,7 @@ class Recall:
         digests = self._cache.find(list(filter(None, keys)))
         for image, key in zip(images, keys, strict=True):
             image.digest = digests.get(key, b"")
-            image.stamp_key = b"" if image.digest else key
+            image.stamp_key, image.is_new = key, not image.digest
         return images
 
     def _looked_up(self, images: list[Passing]) -> list[Passing]:

@@ -14,7 +14,7 @@ from shotfit.datasets.classes import Class
 from shotfit.datasets.templates import DEFAULT
 from shotfit.features.cache import FeatureCache
 from shotfit.features.encoder import Encoder
-from shotfit.features.index import Pictures
+from shotfit.features.pictures import Pictures
 from shotfit.methods import Auto
 from shotfit.methods.auto.model import AutoModel
 from shotfit.scoring.predictor import Predictor, mark

@@ -9,7 +9,7 @@ from torch import Tensor
 from shotfit.common.defaults import MIN_CONFIDENCE
 from shotfit.common.errors import ShotfitError, either
 from shotfit.common.labels import Label
-from shotfit.features.index import Pictures
+from shotfit.features.pictures import Pictures
 from shotfit.methods.registry import methods_that
 from shotfit.predictions.rows import Reason, Row
 from shotfit.scoring.predictor import Predictor

@@ -17,7 +17,7 @@ from shotfit.archive.duplicates.overlay import SKETCH, first_look, is_same_pictu
 from shotfit.common.errors import UnreadableImageError, warn
 from shotfit.common.progress import track
 from shotfit.common.streams import prefetched
-from shotfit.features.index import Pictures
+from shotfit.features.pictures import Pictures
 
 _CANDIDATES = 4  # for each picture by its features, and as many by its outline
 _BATCH = 128
@@ -30,7 +30,7 @@ def find_duplicates(pictures: Pictures, *, progress: bool = False) -> list[list[
     proportion to n log n. A file that can no longer be read is passed over, with a warning.
 
     Args:
-        pictures: From an index's `pictures()`.
+        pictures: From `shotfit.features.pictures.Pictures.of(paths, encoder)`.
         progress: Whether to show progress bars on a terminal.
 
     Returns:

@@ -13,7 +13,7 @@ async function post(address, body) {
 
 const ask = async (address, values) => (await post(address, JSON.stringify(values))).json();
 
-/** Calls the function of this name in archive/teaching. */
+/** Calls the function of this name in app/routes.py. */
 export const call = (name, values = {}) => ask(`api/${name}`, values);
 
 /** The key keeps a request that the browser sends twice from counting twice. */

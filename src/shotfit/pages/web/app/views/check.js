@@ -6,18 +6,18 @@ import { call } from "../api.js";
 import { heading, link, sheet } from "../layout.js";
 import { refresh, store } from "../store.js";
 import { quiz } from "./quiz.js";
-import { outdated, verdict } from "./verdict.js";
+import { verdict } from "./verdict.js";
 
 const TARGETS = [0.9, 0.95, 0.99];
 const SECONDS_AN_ANSWER = 4;
 
-function stageOf({ check, has_model, is_reading, advice }) {
-  if (check && !check.outdated_by) {
+function stageOf({ check, has_model, is_reading, advice }, wantsNew) {
+  if (check && !wantsNew) {
     if (is_reading) return waiting;
-    return check.answered < check.count ? quiz : verdict;
+    return check.verdict ? verdict : quiz;
   }
   if (!has_model) return tooEarly;
-  return is_reading ? waiting : advice === "finish" ? needless : offer;
+  return is_reading ? waiting : advice === "done" ? needless : offer;
 }
 
 const telling = (title, words, ...more) => ({
@@ -37,13 +37,13 @@ const waiting = () =>
 const needless = () =>
   telling(
     "Nothing to check",
-    "You have labelled every picture yourself.",
+    "Every picture has your decision, or is assured.",
     link(".button.primary", "#finish", "Finish"),
   );
 
 function offer() {
-  const { check_count, advice, pictures, states } = store.now;
-  const left = pictures - states.mine;
+  const { check_count, advice, pictures, states, assured } = store.now;
+  const left = pictures - states.mine - assured;
   const usual = Math.min(check_count, left);
   const targets = TARGETS.map((t) => new Option(`At least ${percent(t)} right`, t, false, t === 0.95));
   const target = make("select", {}, targets);
@@ -82,10 +82,11 @@ function offer() {
   );
   const choices = make("div.toolbar", {}, start, link(".button", "#finish", "Finish without a check"));
   const panel = form(".panel.hero", begin, title, usual === left ? whole : advice !== "check" && early, terms, choices);
-  return { element: sheet(outdated(), panel) };
+  return { element: sheet(panel) };
 }
 
-export function check() {
+export function check(query) {
+  let wantsNew = query.has("new");
   const element = make("div.stage");
   let [stage, view] = [null, null];
   return {
@@ -94,8 +95,9 @@ export function check() {
       return view.keys;
     },
     update() {
-      if (stage !== stageOf(store.now)) {
-        stage = stageOf(store.now);
+      wantsNew &&= Boolean(store.now.check?.verdict);
+      if (stage !== stageOf(store.now, wantsNew)) {
+        stage = stageOf(store.now, wantsNew);
         view = stage();
         fill(element, view.element);
         element.querySelector("h2")?.focus();

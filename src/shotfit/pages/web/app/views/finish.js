@@ -7,7 +7,6 @@ import { heading, latestOnly, link, sheet } from "../layout.js";
 import { store } from "../store.js";
 import { tableBox } from "./head-start.js";
 import { tuning } from "./tuning.js";
-import { outdated } from "./verdict.js";
 
 // Each way out is given { unchecked, folder, count }, and `done` to say what came of it.
 
@@ -103,24 +102,20 @@ function way([title, words, verb, go], terms) {
   return make("li", {}, about, fill(start, verb), result);
 }
 
-const isChecked = ({ check }) => check && !check.outdated_by && check.answered === check.count;
-
-function standing(now) {
-  if (isChecked(now)) return [make("p.panel.sentence", { id: "sentence" }, now.check.sentence)];
-  if (now.check?.outdated_by) return [outdated()];
-  if (!now.has_model || now.advice === "finish") return [];
-  if (now.advice === "answer") {
-    const { answered, count } = now.check;
-    const words = `Your check is unfinished, at ${number(answered)} of ${counted(count, "answer")}. `;
-    return [make("p.notice", {}, words, link("", "#check", "Back to the check"))];
+function standing({ check, sentence, has_model, advice }) {
+  const promise = sentence ? [make("p.panel.sentence", { id: "sentence" }, sentence)] : [];
+  if (check && !check.verdict) {
+    const words = `Your check is unfinished, at ${number(check.answered)} of ${counted(check.count, "answer")}. `;
+    return [...promise, make("p.notice", {}, words, link("", "#check", "Back to the check"))];
   }
+  if (sentence || !has_model || advice === "done") return promise;
   const words = "Nobody has checked how right the model’s labels are. ";
   return [make("p.notice", {}, words, link("", "#check", "Check them"))];
 }
 
 export function finish() {
   let [outlook, shownFor] = [null, null];
-  const box = make("input", { checked: !isChecked(store.now), onchange: paint });
+  const box = make("input", { checked: !store.now.sentence, onchange: paint });
   const [top, extra, summary] = [make("div"), make("span"), make("p", { id: "summary" })];
   const choice = tickBox(box, extra);
   const count = () => (box.checked ? outlook.with_unchecked : outlook.assured);
@@ -130,7 +125,7 @@ export function finish() {
   function paint() {
     const more = outlook.with_unchecked - outlook.assured;
     [choice.hidden, ways.hidden] = [!more, false];
-    extra.textContent = `Include ${counted(more, "label")} that the model is sure of, without a check’s promise`;
+    extra.textContent = `Include ${counted(more, "label")} that the model is sure of, marked “unchecked” in tables`;
     fill(summary, make("b", {}, `${number(count())} of ${counted(outlook.files, "file")}`), " will get a class.");
   }
 
@@ -142,7 +137,7 @@ export function finish() {
     element: sheet(title, top, make("div.stacked", {}, summary, choice), ways, offer.element),
     update() {
       const { now } = store;
-      refill(top, [now.check, now.has_model], () => standing(now));
+      refill(top, [now.check, now.sentence, now.has_model], () => standing(now));
       offer.update();
       for (const bar of document.querySelectorAll("progress.task")) {
         bar.hidden = !now.task;

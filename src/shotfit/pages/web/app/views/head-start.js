@@ -19,7 +19,7 @@ export function addClasses(afterwards = () => {}) {
 async function report({ labels, decided, lost, guessed }) {
   const parts = [
     `Took ${counted(labels, "label")}.`,
-    decided && `${counted(decided, "picture")} had yours already.`,
+    decided && `${counted(decided, "picture")} had a label already.`,
     lost && `${counted(lost, "picture")} could not be read.`,
     guessed && `${counted(guessed, "guess", "guesses")} of a model were left out.`,
   ];

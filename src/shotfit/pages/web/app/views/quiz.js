@@ -1,11 +1,20 @@
 // The check's pictures, one at a time. The page is never told the model's guesses for them.
-import { make } from "../../components/dom.js";
+import { button, make } from "../../components/dom.js";
+import { ask } from "../../components/dialog.js";
 import { number } from "../../components/format.js";
 import { Picker } from "../../components/picker.js";
-import { pictures } from "../api.js";
+import { call, pictures } from "../api.js";
 import { desk } from "../desk.js";
 import { heading, latestOnly } from "../layout.js";
-import { store } from "../store.js";
+import { refresh, store } from "../store.js";
+
+const stop = () =>
+  ask({
+    title: "Give up the check",
+    body: [make("p", {}, "It will assure nothing. Your answers are kept as labels.")],
+    verb: "Give up",
+    act: () => call("stop").then(refresh),
+  });
 
 export function quiz() {
   let picture = null; // only while it is on the screen and unanswered
@@ -27,7 +36,7 @@ export function quiz() {
     make(
       "div.choices",
       {},
-      make("div.toolbar", {}, bar, place),
+      make("div.toolbar", {}, bar, place, button(".quiet", stop, "Give up")),
       title,
       make("div.toolbar", {}, picker.form, picker.none),
       picker.chips,

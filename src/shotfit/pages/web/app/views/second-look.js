@@ -8,8 +8,8 @@ import { heading, latestOnly } from "../layout.js";
 export function secondLook(top) {
   const title = heading(
     "Did you mean these?",
-    "You gave these labels, but each picture now looks more like another class. Correct it, or " +
-      "confirm it and you will not be asked again.",
+    "You gave these labels, but each picture now looks more like another class, or its file has " +
+      "changed. Correct it, or confirm it and you will not be asked again.",
   );
   const empty = make("p.empty", { hidden: true }, "None of your labels looks mistaken.");
   const bench = new Workbench(desk, { above: [top, title], below: [empty] });

@@ -13,21 +13,17 @@ const WAYS = new Map([
   ["again", [secondLook, "Second look"]],
 ]);
 
-function advice({ advice, readiness, check }, mayStop) {
-  if (advice === "name") return [];
-  if (advice === "answer") return ["Teaching now ends your check.", link("", "#check", "Back to the check")];
-  if (advice === "finish" && check && !check.outdated_by) {
-    return ["Teaching now puts your check out of date.", link("", "#finish", "Finish")];
-  }
-  if (advice === "finish") return ["Every picture has your label.", link("", "#finish", "Finish")];
-  const shortCut = mayStop ? ["The model is sure of the rest.", link("", "#finish", "Finish")] : [];
-  if (advice === "check") return [...shortCut, link(".button.ready", "#check", "Ready for the check")];
-  return mayStop ? shortCut : ["On the way to the check", meter(readiness)];
+function advice({ advice, readiness, check, classes }, mayStop) {
+  const finish = link("", "#finish", "Finish");
+  if (check && !check.verdict) return ["Your check is unfinished.", link("", "#check", "Back to the check")];
+  if (advice === "done") return ["No picture is left to label.", finish];
+  if (classes.filter(({ mine }) => mine).length < 2) return [];
+  if (advice === "by hand") return [mayStop ? "The model is sure of the rest." : "So few are left that a check would save nothing.", finish];
+  return advice === "check" ? [link(".button.ready", "#check?new", "Ready for the check")] : ["On the way to the check", meter(readiness)];
 }
 
-/** Whether a check would take all the rest, and the model doubts none of them. */
-const mayStop = ({ states, pictures, check_count, is_reading }) =>
-  !is_reading && states.sure <= check_count && states.mine + states.sure === pictures;
+/** Whether the model doubts none of the pictures. */
+const mayStop = ({ states, pictures, is_reading }) => !is_reading && states.mine + states.sure === pictures;
 
 export function teach(query) {
   const usual = store.now.has_model ? "questions" : "groups";
@@ -46,7 +42,7 @@ export function teach(query) {
     update() {
       const { now } = store;
       Object.assign(tabs[2].lastChild, { textContent: number(now.doubted), hidden: !now.doubted });
-      refill(guide, [now.advice, now.readiness, mayStop(now)], () => advice(now, mayStop(now)));
+      refill(guide, [now.advice, now.readiness, now.check, mayStop(now)], () => advice(now, mayStop(now)));
       view.update?.();
     },
   };

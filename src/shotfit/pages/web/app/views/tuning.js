@@ -6,14 +6,14 @@ import { call } from "../api.js";
 import { readingWords } from "../status.js";
 import { refresh, store } from "../store.js";
 
-const untune = () => call("untune").then(refresh);
+const untune = () => call("tune", { is_wanted: false }).then(refresh);
 
 function confirm() {
-  const { pictures, check } = store.now;
+  const { pictures, assured } = store.now;
   const paragraphs = [
     `The model studies your labelled pictures for a few minutes. Then it reads all ` +
       `${counted(pictures, "picture")} again, which takes as long as it did the first time.`,
-    check && !check.outdated_by && "Your check was of the model as it is now, so the tuned one needs a new check.",
+    assured && "The labels that a check has assured stay as they are. The rest need a new check.",
     "Your own labels stay as they are. Teach first: a new label sets the tuning aside.",
   ];
   ask({

@@ -1,76 +1,49 @@
-import { button, fill, make } from "../../components/dom.js";
+import { button, make, refill } from "../../components/dom.js";
 import { counted, number, percent } from "../../components/format.js";
 import { call } from "../api.js";
-import { latestOnly, link, sheet } from "../layout.js";
-import { decide, refresh, store } from "../store.js";
-
-const CHANGES = {
-  teaching: "The model has learned more since.",
-  pictures: "Pictures have been added, changed or removed since.",
-};
-
-/** The last verdict, if there is one and it no longer holds. */
-export function outdated() {
-  const { sentence, outdated_by } = store.now.check ?? {};
-  if (!outdated_by) return null;
-  return make(
-    "div.panel.outdated",
-    {},
-    make("p", {}, make("b", {}, "Out of date. "), CHANGES[outdated_by], " Your answers are kept as labels."),
-    sentence && make("p.soft", {}, `The last check said: ${sentence}`),
-  );
-}
+import { link, sheet } from "../layout.js";
+import { refresh, store } from "../store.js";
 
 const amend = (change) => () => {
   const { count, target } = store.now.check;
   return call("amend", { count, target, ...change }).then(refresh);
 };
 
-async function teachMore() {
-  await decide("learn_from_answers");
-  location.hash = "teach";
-}
-
-function choices({ assured, checked, more_checks, instead, known, pictures }) {
-  const isDone = assured > 0 || known === pictures;
-  const [lower, atLower] = instead ?? [];
+function choices({ check, advice }) {
+  const { passed, checked, more_answers, lower_target, lower_assured } = check.verdict;
+  const isDone = passed || advice === "done";
   return [
     link(isDone ? ".button.primary" : ".button", "#finish", "Finish"),
-    more_checks && button("", amend({ count: checked + more_checks }), `Answer ${number(more_checks)} more`),
-    instead && button("", amend({ target: lower }), `Settle for ${percent(lower)}: ${counted(atLower, "picture")}`),
-    known < pictures && button(isDone ? "" : ".primary", teachMore, "Teach more, then check again"),
+    more_answers && button("", amend({ count: checked + more_answers }), `Answer ${number(more_answers)} more`),
+    lower_target && button("", amend({ target: lower_target }), `Settle for ${percent(lower_target)}: ${counted(lower_assured, "picture")}`),
+    advice !== "done" && link(isDone ? ".button" : ".button.primary", "#teach", "Teach more"),
+    advice !== "done" && link(".button", "#check?new", "Start a new check"),
   ].filter(Boolean);
 }
 
-function findings(found) {
-  const { sentence, pictures, known, assured, checked, right, more_checks } = found;
-  const rest = pictures - known - assured;
-  const parts = Object.entries({ mine: known, sure: assured });
+function findings(now) {
+  const { sentence, pictures, states, assured } = now;
+  const { checked, correct, more_answers } = now.check.verdict;
+  const rest = pictures - states.mine - assured;
+  const parts = Object.entries({ mine: states.mine, sure: assured });
   const shares = parts.map(([kind, n]) => make(`span.${kind}`, { style: `width: ${(100 * n) / pictures}%` }));
   const notes = [
-    `The model had guessed ${number(right)} of your ${counted(checked, "answer")}.`,
-    assured && rest && `The check does not assure the other ${counted(rest, "picture")}.`,
+    checked && `The model had guessed ${number(correct)} of your ${counted(checked, "answer")}.`,
+    assured && rest && `No check assures the other ${counted(rest, "picture")}.`,
     assured && "“90% assurance” means that nine in ten such checks keep their promise.",
-    more_checks && `About ${counted(more_checks, "more answer")} would probably be enough.`,
+    more_answers && `About ${counted(more_answers, "more answer")} would probably be enough.`,
   ];
   return [
     make("h2.sentence", { id: "sentence", tabIndex: -1 }, sentence),
     make("div.shares", { ariaHidden: true }, shares),
     make("p.soft", {}, notes.filter(Boolean).join(" ")),
-    make("div.toolbar", {}, choices(found)),
+    make("div.toolbar", {}, choices(now)),
   ];
 }
 
 export function verdict() {
-  const panel = make("div.panel.hero", {}, make("p.soft", {}, "Working it out"));
-  let terms = null;
-  const show = (found) => found && fill(panel, findings(found)).firstChild.focus();
-  const load = latestOnly(panel, () => call("verdict"), show);
-  return {
-    element: sheet(panel),
-    update() {
-      if (terms !== store.now.check.target) load();
-      terms = store.now.check.target;
-    },
-  };
+  const panel = make("div.panel.hero");
+  const update = ({ now } = store) => refill(panel, [now.check, now.sentence, now.advice], () => findings(now));
+  update();
+  return { element: sheet(panel), update };
 }

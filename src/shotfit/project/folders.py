@@ -1,0 +1,181 @@
+"""Which project goes with which folders, whatever has been renamed, moved or copied."""
+
+import hashlib
+import os
+import sqlite3
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import platformdirs
+
+from shotfit.common.errors import ShotfitError, flag, listed, warn
+from shotfit.common.files import StrPath, stamp_of
+from shotfit.datasets.projects import SUFFIX, inspecting, moved_along, pictures_in, settings_in
+from shotfit.features.cache import FeatureCache
+from shotfit.images.walking import images_under
+from shotfit.project.database import Database
+
+_SAMPLE = 24  # files, by which a folder is recognised
+
+
+def archive_folders(given: Sequence[StrPath]) -> list[Path]:
+    for folder in given:
+        if not os.path.isdir(folder):  # noqa: PTH112 (pathlib takes "" for the working folder)
+            raise ShotfitError(
+                f"There is no folder '{folder}'. Check the path, and that its drive is connected."
+            )
+        if not any(images_under(Path(folder))):
+            raise ShotfitError(f"There are no images in {folder}. Give a folder that holds some.")
+    return list(dict.fromkeys(Path(folder).resolve() for folder in given))
+
+
+def project_of(folders: Sequence[Path]) -> Path:
+    """The project that has these pictures, or else the usual place for a new one."""
+    first, own = folders[0], platformdirs.user_data_path("shotfit", False)
+    usual = first.parent / f"{first.name}{SUFFIX}"
+    if not usual.exists() and (is_within(usual, folders) or not os.access(first.parent, os.W_OK)):
+        own.mkdir(parents=True, exist_ok=True)
+        usual = own / f"{first.name}-{hashlib.sha256(os.fsencode(first)).hexdigest()[:16]}{SUFFIX}"
+    if os.path.lexists(usual):
+        with inspecting(usual) as connection:
+            is_unused = not any(connection.execute("SELECT 1 FROM files"))
+            if is_unused or not any(connection.execute("SELECT 1 FROM steps")):
+                return usual
+            if any(_shares(connection, folder, None) for folder in folders):
+                return usual
+
+    places = dict.fromkeys([*(folder.parent for folder in folders), own])
+    near = [project for place in places for project in sorted(place.glob(f"*{SUFFIX}"))]
+    found = []
+    for project in dict.fromkeys([*near, *FeatureCache().projects()]):
+        with suppress(ShotfitError), inspecting(project) as connection:
+            had = list(map(Path, (settings := settings_in(connection)).get("folders", ())))
+            has_moved = settings.get("path", str(project)) != str(project)
+            vacated = (old for old in had if has_moved or not _holds(connection, old))
+            if any(_shares(connection, folder, folder) for folder in folders if folder in had):
+                found.append(project)
+            elif any(_successor(connection, old, folders) for old in vacated):
+                if project in near:
+                    found.append(project)
+                else:
+                    warn(f"{project} has work on these pictures: give it as {flag('project')}.")
+    if len(found) > 1:
+        raise ShotfitError(
+            f"{listed(found)} all have these pictures. Give one as {flag('project')}."
+        )
+    if not found and os.path.lexists(usual):
+        raise ShotfitError(
+            f"{usual} is the project of other pictures than those now in {first}. To start "
+            f"another, give a new file as {flag('project')}; to add them to it, give that one."
+        )
+    return found[0] if found else usual
+
+
+def adopt(database: Database, given: Sequence[Path]) -> list[Path]:
+    """Add these to the project's folders, and give them all.
+
+    A folder takes the place of one that it is the new name of. In a copy of the project, so does
+    a copy of a folder.
+    """
+    had, path = list(map(Path, database.settings.get("folders", ()))), database.path
+    has_moved = database.settings.get("path") != str(path)
+    # Format 1 did not say where it was, which was beside its first folder unless the user chose.
+    was = Path(database.settings.get("path") or (had[0].with_name(path.name) if had else path))
+    new, moves = [folder for folder in given if folder not in had], {}
+    with database.reading() as connection:
+        for old in (folder for folder in had if folder not in given):
+            candidates = [*new, *[Path(moved_along(str(old), was, path))] * has_moved]
+            successor = _successor(connection, old, [c for c in candidates if c not in had])
+            if successor and (has_moved or not _holds(connection, old)):
+                moves[old] = successor
+    folders = list(dict.fromkeys([*(moves.get(folder, folder) for folder in had), *given]))
+
+    def now_at(file: str) -> str:
+        for old, successor in moves.items():
+            if is_within(file, [old]):
+                return str(successor / Path(file).relative_to(old))
+        place = file if is_within(file, had) else moved_along(file, was, path)
+        return place if place == file or stamp_of(place) else file
+
+    if folders != had or has_moved:
+        _restrict(database, folders)
+        with database.writing(False, folders=list(map(str, folders)), path=str(path)) as connection:
+            files = [file for (file,) in connection.execute("SELECT path FROM files")]
+            renamed = [(os.fsencode(now_at(os.fsdecode(file))), file) for file in files]
+            connection.executemany("UPDATE OR REPLACE files SET path = ? WHERE path = ?", renamed)
+    return folders
+
+
+def is_within(path: StrPath, folders: Sequence[Path]) -> bool:
+    return any(os.fspath(path).startswith(os.path.join(folder, "")) for folder in folders)  # noqa: PTH118
+
+
+def check_folders(folders: Sequence[Path]) -> None:
+    if gone := list(filter(is_gone, folders)):
+        raise ShotfitError(
+            f"The pictures in {listed(gone)} cannot be reached. Is their drive connected? If they "
+            "have moved, start again with their new folder. Your work is safe."
+        )
+
+
+def is_gone(folder: Path) -> bool:
+    try:
+        with os.scandir(folder) as entries:
+            return not any(entries)  # An unmounted drive may leave an empty folder.
+    except OSError:
+        return True
+
+
+def _holds(connection: sqlite3.Connection, folder: Path) -> bool:
+    """Whether a folder still has some of the pictures that the project met in it."""
+    return not is_gone(folder) and _shares(connection, folder, folder) > 0
+
+
+def _successor(connection: sqlite3.Connection, old: Path, among: Sequence[Path]) -> Path | None:
+    return next(
+        (new for new in among if new.is_dir() and _shares(connection, new, old) > 0.5), None
+    )
+
+
+def _shares(connection: sqlite3.Connection, folder: Path, old: Path | None) -> float:
+    """About what share of a folder's pictures the project met within `old`, or met anywhere."""
+    rows = connection.execute("SELECT path, picture, size FROM files")
+    met = [(os.fsdecode(path), picture, size) for path, picture, size in rows]
+    met = [own for own in met if old is None or is_within(own[0], [old])]
+    pictures = {picture for _, picture, _ in met}
+
+    def share(files: list[Path]) -> float:
+        held = (pictures.intersection(pictures_in(connection, str(file))) for file in files)
+        return sum(map(bool, held)) / max(1, min(len(files), len(pictures)))
+
+    if not met or (first := share(list(islice(images_under(folder), _SAMPLE)))) > 0.5:
+        return first if met else 0.0
+    # The project may know only a few of them, which are then likely to have kept a name or a size.
+    names, sizes = {Path(file).name for file, *_ in met}, {size for *_, size in met}
+    likeness = {f: (f.name in names) + (_size(f) in sizes) for f in images_under(folder)}
+    return max(first, share([file for file, _ in Counter(likeness).most_common(_SAMPLE)]))
+
+
+def _size(file: Path) -> int:
+    return stamp.size if (stamp := stamp_of(file)) else -1
+
+
+def _restrict(database: Database, folders: Sequence[Path]) -> None:
+    """A project tells what the pictures show, so only those who can see them may read it."""
+    with suppress(OSError):  # It is another user's, or the drive has no permissions.
+        own = database.path.stat()
+        mode = own.st_mode & 0o777
+        for folder in filter(Path.is_dir, folders):
+            needs = {folder: 0o5} | dict.fromkeys(islice(images_under(folder), 1), 0o4)
+            for place, need in (dict.fromkeys(folder.parents, 0o1) | needs).items():
+                facts = place.stat()
+                group = facts.st_mode >> 3 if facts.st_gid == own.st_gid else facts.st_mode
+                mode &= (
+                    0o700 | 0o070 * (group & need == need) | 0o007 * (facts.st_mode & need == need)
+                )
+        database.path.chmod(mode)
+    if database.side.exists():
+        database.folder()

@@ -1,0 +1,292 @@
+"""Which picture each file holds, and the pictures' features. It follows the folders."""
+
+import os
+import threading
+import time
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shotfit.common.errors import ShotfitError, UnreadableImageError
+from shotfit.common.files import StrPath, stamp_of
+from shotfit.common.ordering import shuffled
+from shotfit.common.streams import prefetched
+from shotfit.datasets.projects import pictures_in
+from shotfit.images.identity import picture_hash
+from shotfit.images.walking import images_under
+from shotfit.project import pictures
+from shotfit.project.database import Database
+from shotfit.project.folders import check_folders
+from shotfit.project.pictures import File
+
+if TYPE_CHECKING:
+    from shotfit.features.encoder import Encoded, Encoder
+    from shotfit.features.pictures import Matrix
+
+Result = TypeVar("Result")
+Stage = Literal["loading", "listing", "reading", "done", "tuning", "rereading"]
+
+USABLE = 100  # pictures
+_GROWTH = 1.2  # Each gallery costs a refit, so one is made only when it is this much larger.
+_PER_COMMIT = 32
+_PASSES = 3  # over the folders, while files keep changing under it
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: Stage = "loading"
+    done: int = 0
+    total: int = 0
+    seconds_left: float | None = None
+    megabytes: int = 0  # of the backbone, while it downloads
+
+
+class Pace:
+    """Times some work from its second step, since the first also pays for warming up."""
+
+    def __init__(self) -> None:
+        self._steps: list[tuple[float, int]] = []
+
+    def seconds_left(self, done: int, total: int) -> float | None:
+        now = time.monotonic()
+        self._steps = [*self._steps, (now, done)][:2] if done else [(now, done)]
+        began, at = self._steps[-1]
+        return (now - began) / (done - at) * (total - done) if now - began >= 2 else None
+
+
+class Gallery:
+    """The pictures at one moment, in order of id. It never changes, so threads can share it.
+
+    Attributes:
+        every_file: The features of each file.
+        pictures: The same with each picture once. Positions are of these.
+        ids: Each picture's id, by position.
+        positions: The reverse.
+        is_inside: False for a labelled example that lies outside the archive's folders.
+    """
+
+    def __init__(self, files: Mapping[str, File], outside: set[str], matrix: "Matrix") -> None:
+        self.held, self.outside = files, outside
+        paths = sorted(files, key=lambda path: (files[path].picture, path in outside, path))
+        self.every_file = matrix.pictures({path: files[path].digest for path in paths})
+        self._files: dict[str, list[int]] = {}
+        for number, path in enumerate(paths):
+            self._files.setdefault(files[path].picture, []).append(number)
+        self.ids = list(self._files)
+        self.positions = {id: position for position, id in enumerate(self.ids)}
+        self.pictures = self.every_file.subset([own[0] for own in self._files.values()])
+        self.is_inside = np.array([path not in outside for path in self.pictures.paths], bool)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def is_of(self, files: Mapping[str, File], outside: set[str]) -> bool:
+        now, before = (
+            {p: (f.picture, f.digest) for p, f in own.items()} for own in (files, self.held)
+        )
+        return now == before and outside == self.outside
+
+    def position(self, picture: str) -> int:
+        if picture not in self.positions:
+            raise ShotfitError("That picture is no longer in the archive. Reload the page.")
+        return self.positions[picture]
+
+    def present(self, pictures: Iterable[str]) -> list[int]:
+        """The positions of those of the pictures that are here."""
+        return [self.positions[picture] for picture in pictures if picture in self.positions]
+
+    def files(self, picture: str) -> list[str]:
+        self.position(picture)
+        return [self.every_file.paths[number] for number in self._files[picture]]
+
+    @cached_property
+    def ranks_by_path(self) -> NDArray[np.intp]:
+        return np.argsort(sorted(range(len(self)), key=self.pictures.paths.__getitem__))
+
+
+class Library:
+    """Keeps `gallery` in step with `folders`.
+
+    Attributes:
+        lacks_folders: Whether the project has other folders, which could not be reached.
+        is_behind: Whether a file is known to have changed since it was read.
+        lock: To hold while using torch.
+    """
+
+    def __init__(
+        self, database: Database, backbone: str, device: str | None, precision: str
+    ) -> None:
+        self.folders: Sequence[Path] = ()
+        self.gallery: Gallery | None = None
+        self.unreadable: dict[str, str] = {}
+        self.lacks_folders = self.is_behind = self._has_missed = False
+        self.lock: AbstractContextManager[object] = nullcontext()
+        self._database, self._backbone, self._settings = database, backbone, (device, precision)
+        self._matrix: Matrix | None = None
+        self._stamps: dict[str, str] = {}
+        self._loads = database.loads
+        self._downloads: Path | None = None
+        self._progress = Progress()
+        self._executor = ThreadPoolExecutor(1)
+
+    def compute(self, work: Callable[[], Result]) -> Result:
+        """Do it on the one thread for torch: each thread would hoard the memory that it frees."""
+
+        def locked() -> Result:
+            with self.lock:
+                return work()
+
+        return self._executor.submit(locked).result()
+
+    @property
+    def encoder(self) -> "Encoder":
+        if self._matrix is None:
+            raise ShotfitError("shotfit is still starting. Try again in a moment.")
+        return self._matrix.encoder
+
+    @property
+    def progress(self) -> Progress:
+        if self._progress.stage != "loading" or not self._downloads:
+            return self._progress
+        stamps = filter(None, map(stamp_of, self._downloads.glob("*.incomplete")))
+        return replace(self._progress, megabytes=sum(stamp.size for stamp in stamps) // 10**6)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the gallery had every picture when it was made, and nothing says otherwise."""
+        is_current = self._loads == self._database.loads and not self.is_behind
+        return is_current and self._progress.stage == "done"
+
+    def is_current(self) -> bool:
+        """The same, after a look at each file's stamp."""
+        return self.is_whole and all(s == str(stamp_of(p)) for p, s in self._stamps.items())
+
+    def file_of(self, picture: str) -> str:
+        """A file that holds the picture at this moment."""
+        if gallery := self.gallery:
+            for path in gallery.files(picture):
+                file = gallery.held[path]
+                if file.stamp == str(stamp_of(path)) or file.hash == picture_hash(path):
+                    return path
+            self.is_behind = True
+        raise ShotfitError("That picture's file has moved or changed. Reload the page.")
+
+    def picture_at(self, given: StrPath) -> str | None:
+        """The gallery's picture that a file holds at this moment, however its path is spelled."""
+        spellings = (unicodedata.normalize(form, os.fspath(given)) for form in ("NFC", "NFD"))
+        path = os.path.abspath(next(filter(stamp_of, [given, *spellings]), given))  # noqa: PTH100
+        if (gallery := self.gallery) is None or not self.is_whole:
+            return None
+        if path in gallery.held and self._stamps[path] == str(stamp_of(path)):
+            return gallery.held[path].picture
+        with self._database.reading() as connection:
+            return next(filter(gallery.positions.__contains__, pictures_in(connection, path)), None)
+
+    def read(self) -> Iterator[None]:
+        """Take in what is new, changed or moved, and pause after each file."""
+        self._matrix = self._matrix or self._open()
+        for _ in range(_PASSES):
+            yield from self._read(self._matrix)
+            if not self._has_missed:
+                return
+
+    def _read(self, matrix: "Matrix") -> Iterator[None]:
+        self._progress, self._loads = Progress("listing"), self._database.loads
+        self.is_behind = self._has_missed = False
+        check_folders(self.folders)
+        inside = dict.fromkeys(str(f) for folder in self.folders for f in images_under(folder))
+        known, labelled = pictures.recorded(self._database)
+        outside = {path for path in known if path not in inside and os.path.isfile(path)}  # noqa: PTH113
+        stamps = {path: pictures.settled_stamp(path) for path in [*inside, *outside]}
+        files = {p: known[p] for p, s in stamps.items() if p in known and s == known[p].stamp}
+        matrix.load(file.digest for file in files.values())
+        files = {path: file for path, file in files.items() if file.digest in matrix.places}
+        new = shuffled((path for path in stamps if path not in files), seed=0)
+        new.sort(key=lambda path: path not in known or known[path].picture not in labelled)
+        if new:
+            self._pin(matrix, len(stamps), files)
+
+        unreadable, waiting, pace = {}, {}, Pace()
+        shown = len(self.gallery or ())
+        for done, (path, found) in enumerate(self._encoded(matrix, new, stamps), len(files) + 1):
+            if isinstance(found, str):
+                check_folders(self.folders)
+                unreadable[path] = found
+            else:
+                waiting[path] = found
+            is_due = len(stamps) > len(files) + len(waiting) >= max(USABLE, shown * _GROWTH)
+            if is_due or len(waiting) == _PER_COMMIT:
+                files |= pictures.record(self._database, waiting)
+                waiting = {}
+            if is_due:
+                self.gallery, shown = Gallery(dict(files), outside, matrix), len(files)
+            self._progress = Progress(
+                "reading", done, len(stamps), pace.seconds_left(done, len(stamps))
+            )
+            yield
+        files = pictures.reconcile(self._database, files | pictures.record(self._database, waiting))
+        self._stamps, self.unreadable = (
+            stamps,
+            {p: unreadable[p] for p in unreadable.keys() - outside},
+        )
+        if not (self.gallery and self.gallery.is_of(files, outside)):
+            self.gallery = Gallery(files, outside, matrix)
+            self._pin(matrix, len(files), files)
+        self._progress = Progress("done", len(stamps), len(stamps))
+
+    def _encoded(
+        self, matrix: "Matrix", paths: Sequence[str], stamps: Mapping[str, str]
+    ) -> Iterator[tuple[str, File | str]]:
+        """Each file with what it holds, or else why it cannot be read."""
+
+        def hashed(pair: tuple[str, "Encoded | UnreadableImageError"]) -> tuple[str, File | str]:
+            path, result = pair
+            if isinstance(result, UnreadableImageError):
+                found: File | str = result.reason
+            else:
+                found = File("", stamps[path], result.digest, picture_hash(path) or "")
+            if stamps[path] != str(stamp_of(path)) or (isinstance(found, File) and not found.hash):
+                self._has_missed, found = True, "it changed while it was being read."
+            return path, found
+
+        def encoded() -> Iterator[tuple[str, "Encoded | UnreadableImageError"]]:
+            results = matrix.encoder.stream(paths)
+            for path in paths:
+                with self.lock:
+                    result = next(results)
+                if not isinstance(result, UnreadableImageError):
+                    matrix.add(result.digest, result.views.rows[0])
+                yield path, result
+
+        return prefetched(hashed, encoded(), 4)
+
+    def _pin(self, matrix: "Matrix", count: int, files: Mapping[str, File]) -> None:
+        if cache := matrix.encoder.cache:
+            digests = (file.digest for file in files.values())
+            cache.pin(self._database.path, 5 * count * matrix.width, matrix.parts, digests)
+
+    def _open(self) -> "Matrix":
+        from huggingface_hub.constants import HF_HUB_CACHE
+
+        name, (device, precision) = self._backbone, self._settings
+        self._downloads = Path(HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "blobs")
+
+        from shotfit.backbones import load_backbone
+        from shotfit.features.cache import FeatureCache
+        from shotfit.features.encoder import Encoder
+        from shotfit.features.encoding import Encoding
+        from shotfit.features.pictures import Matrix
+
+        backbone = load_backbone(name, device=device, precision=precision)
+        if backbone.device.type == "mps":  # which two threads cannot use at once
+            self.lock = threading.RLock()
+        self._database.set(backbone=name)
+        return Matrix(Encoder(backbone, FeatureCache(), Encoding.of(backbone).usual_taps))

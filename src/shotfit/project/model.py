@@ -1,0 +1,197 @@
+"""What a model makes of the pictures, after learning from the labels of one moment."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from shotfit.archive.search import picture_query, text_query
+from shotfit.archive.suggest import look_alikes, suggest
+from shotfit.common.defaults import MIN_CONFIDENCE
+from shotfit.common.errors import ShotfitError, UnreadableImageError
+from shotfit.common.labels import NONE_OF_THESE, Label
+from shotfit.common.progress import track
+from shotfit.common.streams import batches
+from shotfit.datasets.classes import Class
+from shotfit.datasets.projects import NONE
+from shotfit.datasets.templates import DEFAULT
+from shotfit.fitting.learning import learn_from_index
+from shotfit.methods import ZeroShot
+from shotfit.methods.auto.tuned import TunedModel
+from shotfit.project.guesses import TOP, Guesses
+from shotfit.project.labels import Labels
+from shotfit.project.library import Gallery, Library
+from shotfit.saving import models
+from shotfit.scoring.predictor import Predictor
+from shotfit.scoring.scores import Scores, judged, score_pictures
+from shotfit.training.contract import unit
+
+_SLICE, _TUNED_SLICE = 2048, 256  # pictures
+
+
+class Model:
+    """It knows each class by its id, so that no name can bear on an answer.
+
+    Attributes:
+        labelled: The class id of each picture that it learned from, by position.
+        unread: The classes whose texts mean nothing to the backbone, so only pictures teach them.
+        predictor: None until two classes have pictures, or names that the backbone reads.
+        answering: The one whose guesses these are, which is another if it is tuned.
+    """
+
+    def __init__(self, library: Library, gallery: Gallery, labels: Labels) -> None:
+        self.gallery, taught = gallery, labels.taught
+        self._encoder, self._lock, self._compute = library.encoder, library.lock, library.compute
+        self._backbone = self._encoder.backbone
+        here = sorted(picture for picture in taught if picture in gallery.positions)
+        self.labelled = {gallery.positions[picture]: taught[picture] for picture in here}
+        shown = set(self.labelled.values())
+        self.unread = {id for id, own in labels.classes.items() if not self._can_read(own.text)}
+        texts = {id: "" if id in self.unread else own.text for id, own in labels.classes.items()}
+        self._ids = sorted(shown | (texts.keys() - self.unread))
+        self._classes = [Class(_label(id), texts.get(id, NONE_OF_THESE)) for id in self._ids]
+        numbers = {id: number for number, id in enumerate(self._ids)}
+        self._numbers = {position: numbers[id] for position, id in self.labelled.items()}
+        self.has_learned = len(shown) > 1
+        self._parts: list[Guesses] = []
+        self._scoring = threading.Lock()
+        self.predictor = (
+            self._compute(self._fitted) if len(self._ids) > 1 and len(gallery) else None
+        )
+        self.answering = self.predictor
+
+    def _can_read(self, text: str) -> bool:
+        try:
+            self._backbone.pack_template(DEFAULT, [text])
+        except ShotfitError:  # It is too long.
+            return False
+        return self._backbone.can_read(text)
+
+    def _fitted(self) -> Predictor:
+        if self.has_learned:
+            return self._learned()
+        texts = [known.text for known in self._classes]
+        return Predictor(ZeroShot().build(self._backbone, texts, (DEFAULT,)), tuple(self._classes))
+
+    def _learned(self, tune: bool = False) -> Predictor:
+        given = self._backbone, self.gallery.pictures, self._classes, self._numbers
+        return learn_from_index(*given, tune=tune, cache=self._encoder.cache)
+
+    @cached_property
+    def everything(self) -> Guesses:
+        """For the whole gallery, which takes a while if it is large."""
+        while self.score_more():
+            pass
+        return Guesses.joined(self._parts or [self.guesses([])])
+
+    def score_more(self) -> bool:
+        """Work a little towards `everything`. False if nothing was left."""
+        with self._scoring:
+            if rest := range(len(self._parts) * _SLICE, len(self.gallery)):
+                self._parts.append(self._compute(lambda: self.guesses(rest[:_SLICE])))
+            return bool(rest)
+
+    def guesses(self, positions: Sequence[int]) -> Guesses:
+        pictures = self.gallery.pictures.subset(positions)
+        if self.predictor is None:
+            return Guesses.none(len(pictures))
+        with self._lock:
+            return _as_guesses(score_pictures(self.predictor, pictures, top=TOP))
+
+    @property
+    def doubts(self) -> dict[int, int]:
+        """The labels that look mistaken, by position, each with the class that it looks like."""
+        found = self.predictor.suspects if self.predictor else {}
+        return {position: _id(label) for position, label in found.items()}
+
+    def worth_asking(self, count: int, passed: Sequence[int]) -> list[int]:
+        pictures, known = self.gallery.pictures, list(self.labelled)
+        return self._compute(
+            lambda: suggest(
+                pictures, count, labelled=known, predictor=self.predictor, passed=passed
+            )
+        )
+
+    def alike(self, groups: int, size: int, among: Sequence[int]) -> list[list[int]]:
+        return self._compute(lambda: look_alikes(self.gallery.pictures, groups, size, among=among))
+
+    def closeness(self, to: str | int, among: Sequence[int] | None = None) -> Sequence[float]:
+        """The cosine of each picture to some words, or to the picture at a position."""
+        pictures = self.gallery.pictures
+        with self._lock:
+            if isinstance(to, str):
+                query = text_query(self._backbone, to)
+            else:
+                query = picture_query(pictures.features([to]))
+        chosen = pictures if among is None else pictures.subset(among)
+        pooled = replace(chosen, stored=chosen.stored.having(()))  # The taps are most of a row.
+        cosines = [unit(chunk.pooled) @ query for chunk in pooled.chunks()]
+        return torch.cat(cosines).tolist() if cosines else []
+
+    def named(self, labels: Labels) -> Predictor | None:
+        """The model with the user's names for its classes, to be saved."""
+        if (own := self.answering) is None:
+            return None
+        names = {str(known.label): labels.name(_id(known.label)) for known in own.classes}
+        classes = tuple(Class(names[str(known.label)], known.text) for known in own.classes)
+        training = dict(own.training)
+        if counts := training.get("images_per_class"):
+            training["images_per_class"] = {names[id]: count for id, count in counts.items()}
+        with self._lock:
+            return replace(own, classes=classes, training=training).with_classes(classes)
+
+
+class Tuned(Model):
+    """Its answers come from `auto` with `tune`, for which the archive is read again.
+
+    What to ask next, and which labels look mistaken, are still the quick model's.
+    """
+
+    @torch.no_grad()
+    def __init__(self, quick: Model, file: Path) -> None:
+        """Takes minutes, unless the model is in `file` and its features are in the cache."""
+        vars(self).update(vars(quick))
+        if not file.is_file():
+            models.save(self._learned(tune=True), file)
+        self.answering = predictor = models.load(file, self._backbone)
+        assert isinstance(predictor.model, TunedModel)
+        pictures, parts = self.gallery.pictures, []
+        encoder = replace(self._encoder, backbone=predictor.model.tuned_backbone)
+        results = track(encoder.stream(pictures.paths), "Rereading", len(pictures), False)
+        for some in batches(enumerate(results), _TUNED_SLICE):
+            tuned = []
+            for position, result in some:
+                if isinstance(result, UnreadableImageError):
+                    raise result
+                if result.digest != pictures.digests[position]:
+                    raise ShotfitError(f"{result.name} changed during the tuning. Try again.")
+                tuned.append(result.views.rows[0])
+            frozen = pictures.features([position for position, _ in some]).rows
+            rows = torch.cat([frozen, torch.stack(tuned)], 1).to(predictor.backbone.device)
+            chances = predictor.logits(rows).softmax(1)
+            parts.append(_as_guesses(judged(predictor, rows, chances, TOP, MIN_CONFIDENCE)))
+        self.everything = Guesses.joined(parts)
+
+    def score_more(self) -> bool:
+        return False
+
+    def guesses(self, positions: Sequence[int]) -> Guesses:
+        return Guesses(*(column[list(positions)] for column in vars(self.everything).values()))
+
+
+def _as_guesses(scores: Scores) -> Guesses:
+    ids = np.array([_id(label) for label in scores.labels])
+    columns = scores.probabilities, scores.is_sure, scores.is_like_none
+    return Guesses(ids[scores.classes.numpy()], *(column.numpy() for column in columns))
+
+
+def _label(class_id: int) -> Label:
+    return NONE_OF_THESE if class_id == NONE else class_id
+
+
+def _id(label: Label) -> int:
+    return NONE if label == NONE_OF_THESE else int(label)

@@ -1,0 +1,173 @@
+"""A picture stays the same when its file is moved, copied, retouched or has its metadata edited.
+
+Another picture in its file is not it: the labels stay with the one that has gone. Whenever the
+pixels of a labelled file change, the user is asked.
+"""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from shotfit.common.errors import UnreadableImageError
+from shotfit.common.files import stamp_of
+from shotfit.common.streams import prefetched
+from shotfit.datasets.projects import pictures_in, pictures_with
+from shotfit.images.copies import thumbnail
+from shotfit.images.decoding import content_digest
+from shotfit.images.identity import picture_hash
+from shotfit.project.database import Database
+from shotfit.project.labels import now
+
+_LABELLED = "SELECT picture FROM labels WHERE class >= 0"
+_LEAST_CORRELATION, _MOST_TINT = 0.95, 24  # of a retouched picture's thumbnail with the earlier one
+_LONGEST_TICK = 2.1  # seconds, of a disk's clock
+
+
+class File(NamedTuple):
+    picture: str
+    stamp: str
+    digest: bytes  # of all its bytes
+    hash: str  # of its pixels
+
+
+def settled_stamp(path: str) -> str:
+    """A file's stamp, once any further write would change it."""
+    deadline = time.monotonic() + _LONGEST_TICK
+    while (stamp := stamp_of(path)) and not stamp.is_settled() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return str(stamp)
+
+
+def recorded(database: Database) -> tuple[dict[str, File], set[str]]:
+    """What each file held when it was last read, and the pictures that have a label."""
+    with database.reading() as connection:
+        rows = connection.execute("SELECT path, picture, stamp, digest, hash FROM files")
+        return {os.fsdecode(path): File(*rest) for path, *rest in rows}, _labelled(connection)
+
+
+def identify(database: Database, paths: Iterable[str]) -> dict[str, File]:
+    """What those of the files that can be read hold now, which is recorded."""
+    known, _ = recorded(database)
+
+    def read(path: str) -> tuple[str, File | None]:
+        stamp = settled_stamp(path)
+        if path in known and known[path].stamp == stamp:
+            return path, known[path]
+        with suppress(UnreadableImageError):
+            file = File("", stamp, content_digest(path), picture_hash(path) or "")
+            return path, file if file.hash and stamp == str(stamp_of(path)) else None
+        return path, None
+
+    files = {path: file for path, file in prefetched(read, paths, 32) if file}
+    return files | record(database, {p: file for p, file in files.items() if not file.picture})
+
+
+def record(database: Database, files: Mapping[str, File]) -> dict[str, File]:
+    """Find the picture of each file by its hashes, or else add one."""
+    found: dict[str, File] = {}
+    if not files:
+        return found
+    with database.writing(is_work=False) as connection:
+        for path, file in files.items():
+            name, hashes = os.fsencode(path), (file.digest.hex(), file.hash)
+            query = "SELECT max(picture) FROM files WHERE path = ?"
+            (earlier,) = connection.execute(query, (name,)).fetchone()
+            owners = pictures_with(connection, *hashes)
+            # Format 1 knew only whole files, and ExifTool leaves the one that it edited beside it.
+            if not owners and earlier and picture_hash(f"{path}_original") == file.hash:
+                owners = pictures_in(connection, f"{path}_original")
+            picture = earlier if earlier in owners else owners[0] if owners else file.hash
+            new = picture, earlier, earlier and now()
+            connection.execute("INSERT OR IGNORE INTO pictures VALUES (?, NULL, ?, ?)", new)
+            rows = [(hash, picture) for hash in hashes]
+            connection.executemany("INSERT OR IGNORE INTO hashes VALUES (?, ?)", rows)
+            found[path] = file._replace(picture=picture)
+            row = name, *found[path], int(file.stamp.split()[0])
+            connection.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", row)
+    return found
+
+
+def reconcile(database: Database, files: Mapping[str, File]) -> dict[str, File]:
+    """Given every file that there is, tell what was retouched from what was moved or replaced."""
+    known, labelled = recorded(database)
+    paths = {file.picture: path for path, file in files.items()}
+    # The last place of a picture that has gone is kept, to recognise it by.
+    left = [
+        (os.fsencode(p),) for p, file in known.items() if file.picture in paths and not stamp_of(p)
+    ]
+    with database.reading() as connection:
+        changes = connection.execute(
+            "SELECT new.id, old.id, old.thumbnail FROM pictures new JOIN pictures old "
+            "ON new.replaces = old.id AND new.id != old.id"
+        ).fetchall()
+    unasked = [(new,) for new, old, _ in changes if old in paths or old not in labelled]
+    retouched = {
+        new: old
+        for new, old, before in changes
+        if old in labelled and old not in paths and new in paths and new not in labelled
+        if before and _is_retouched(before, _thumbnail(paths[new]))
+    }
+    if left or unasked or retouched:
+        with database.writing(is_work=False) as connection:
+            connection.executemany("DELETE FROM files WHERE path = ?", left)
+            connection.executemany("UPDATE pictures SET replaces = NULL WHERE id = ?", unasked)
+            for new, old in retouched.items():
+                for table in "files", "hashes":
+                    query = f"UPDATE {table} SET picture = ? WHERE picture = ?"
+                    connection.execute(query, (old, new))
+                connection.execute("DELETE FROM pictures WHERE id = ?", (new,))
+                query = "UPDATE pictures SET replaces = id, changed_at = ? WHERE id = ?"
+                connection.execute(query, (now(), old))
+    with database.lock:
+        database.cache.pop("changes", None)
+    return {p: f._replace(picture=retouched.get(f.picture, f.picture)) for p, f in files.items()}
+
+
+def changes(database: Database) -> dict[str, tuple[str, str]]:
+    """For each picture in a file that has changed, the one that was there, and until when."""
+    query = "SELECT id, replaces, changed_at FROM pictures WHERE replaces IS NOT NULL"
+    return database.cached("changes", lambda c: {id: (old, at) for id, old, at in c.execute(query)})
+
+
+def keep_thumbnails(database: Database, files: Mapping[str, File], most: int | None = None) -> bool:
+    """Note what the labelled pictures look like. False once none is left."""
+    with database.reading() as connection:
+        query = f"SELECT id FROM pictures WHERE thumbnail IS NULL AND id IN ({_LABELLED})"
+        lacking = {id for (id,) in connection.execute(query)}
+    paths = {f.picture: p for p, f in files.items() if f.picture in lacking} if lacking else {}
+    some = list(paths.values())[:most]
+    made = zip(some, prefetched(_thumbnail, some, 8), strict=True)
+    rows = [(own, files[p].picture) for p, own in made if own and picture_hash(p) == files[p].hash]
+    if rows:
+        with database.writing(is_work=False) as connection:
+            connection.executemany("UPDATE pictures SET thumbnail = ? WHERE id = ?", rows)
+    return bool(rows)
+
+
+def _labelled(connection: sqlite3.Connection) -> set[str]:
+    return {picture for (picture,) in connection.execute(_LABELLED)}
+
+
+def _thumbnail(path: str) -> bytes:
+    with suppress(UnreadableImageError):
+        return thumbnail(path).tobytes()
+    return b""
+
+
+def _is_retouched(before: bytes, after: bytes) -> bool:
+    """Whether one thumbnail is the other, but for its brightness, its contrast or a turn."""
+    if len(before) != len(after):
+        return False
+    side = round((len(before) / 3) ** 0.5)
+    old, new = (np.frombuffer(own, np.uint8).reshape(side, side, 3) for own in (before, after))
+    if np.ptp(old.mean((0, 1)) - new.mean((0, 1))) > _MOST_TINT:
+        return False
+    first, second = (own.mean(2) - own.mean() for own in (old, new))
+    turned = (np.rot90(own, turns) for own in (second, second.T) for turns in range(4))
+    least = _LEAST_CORRELATION * np.linalg.norm(first) * np.linalg.norm(second)
+    return any((first * own).sum() > least for own in turned)

@@ -1,0 +1,33 @@
+CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+-- A picture's id is its own: `hashes` has those of every file that has held it. `replaces` is the
+-- labelled picture that its file held until `changed_at`, which is itself if it was only retouched.
+CREATE TABLE pictures (id TEXT PRIMARY KEY, thumbnail BLOB, replaces TEXT, changed_at TEXT);
+CREATE TABLE hashes (hash TEXT, picture TEXT, PRIMARY KEY (hash, picture)) WITHOUT ROWID;
+-- `digest` is of all the bytes, and keys the features. `hash` is of the pixels.
+CREATE TABLE files (path BLOB PRIMARY KEY, picture TEXT, stamp TEXT, digest BLOB, hash TEXT, size INT);
+
+CREATE TABLE fields (id INTEGER PRIMARY KEY, name TEXT NOT NULL, multiple INT NOT NULL);
+-- `former` lists the names that it has had, and the ids of the classes merged into it.
+CREATE TABLE classes (field INT, id INTEGER PRIMARY KEY AUTOINCREMENT, label TEXT, text TEXT, former TEXT);
+-- Class 0 is "none of these" and -1 "skipped". A keyword without a row has not been asked about.
+CREATE TABLE labels (
+    field INT, picture TEXT, class INT, has INT, who TEXT, at TEXT, is_imported INT, is_firm INT,
+    PRIMARY KEY (field, picture, class)
+);
+-- What a table, a folder or a list last said of a picture or a class.
+CREATE TABLE imported (field INT, item TEXT, said TEXT, PRIMARY KEY (field, item));
+-- `changes` lists [table, key, rows before, rows after]. `state` is done, undone or dropped.
+CREATE TABLE steps (id INTEGER PRIMARY KEY, field INT, key TEXT, title TEXT, state TEXT, changes TEXT);
+CREATE INDEX steps_by_key ON steps (key);
+
+-- These five are only ever added to. Guesses are in the order of drawing: a check has the first `count`.
+CREATE TABLE guess_sets (id INTEGER PRIMARY KEY, field INT, model TEXT, newest_class INT);
+CREATE TABLE guesses (guess_set INT, picture TEXT, class INT, confidence REAL, reason TEXT);
+CREATE TABLE checks (id INTEGER PRIMARY KEY, guess_set INT, count INT, target REAL, who TEXT, at TEXT);
+CREATE TABLE answers (guess_set INT, picture TEXT, class INT, who TEXT, at TEXT, PRIMARY KEY (guess_set, picture));
+-- At most `mistakes` are wrong among the `assured` guesses: the unasked ones from confidence `line` up.
+CREATE TABLE verdicts (
+    check_id INTEGER PRIMARY KEY, passed INT, line REAL, assured INT, mistakes INT, checked INT,
+    correct INT, more_answers INT, lower_target REAL, lower_assured INT
+);

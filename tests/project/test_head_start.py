@@ -1,0 +1,82 @@
+"""Labels from tables and folders: new ones come in, and the owner's later work stands."""
+
+import shutil
+
+import pytest
+from PIL import Image
+from sitting import colour, known
+
+from shotfit import ShotfitWarning
+from shotfit.archive.sorting import sort_images
+from shotfit.archive.tagging import tag_table
+from shotfit.datasets.classes import Class
+from shotfit.datasets.dataset import Dataset
+from shotfit.datasets.sources import read_dataset
+from shotfit.project.field import Taken
+
+A, B, C, D, E, F = (
+    f"{name}.png"
+    for name in ("blue-0000", "blue-0001", "green-0004", "green-0005", "red-0008", "red-0009")
+)
+
+
+def table(small, labels):
+    rows = "".join(f"archive/{file},{label}\n" for file, label in labels.items())
+    (path := small.with_name("known.csv")).write_text(f"image,label\n{rows}")
+    return path
+
+
+def test_a_table_given_again_brings_only_its_corrections_and_new_rows(few, small):
+    labels = {A: "blue", B: "red", C: "moss", D: "green", E: "red"}
+    assert few.take_labels(table(small, labels)) == Taken(5, 0, 0, 0)
+    with few.edit() as draft:
+        draft.rename("blue", "sea")
+        draft.remove("moss")
+    few.label({small / D: "lime", small / E: None})
+    corrected = labels | {B: "blue", D: "olive", F: "red"}
+    assert few.take_labels(table(small, corrected)) == Taken(2, 4, 0, 0)
+    assert known(few) == {A: "sea", B: "sea", D: "lime", F: "red"}
+    assert few.classes == ["sea", "green", "red", "lime"]
+
+
+def test_the_command_does_not_take_again_what_was_undone_but_the_button_does(few, small):
+    path, classes = table(small, {A: "blue"}), [Class("red", "a red sea")]
+    few.take_labels(path, classes, once=True)
+    assert few.labels.classes[1][:2] == ("red", "a red sea")
+    few.project.undo()
+    few.take_labels(path, classes, once=True)
+    assert (known(few), few.classes) == ({}, [])
+    few.take_labels(path, classes)
+    with few.edit() as draft:
+        draft.remove("red")
+    few.take_labels(Dataset((), (), ()), [*classes, Class.named("gold")], once=True)
+    assert (known(few), few.classes) == ({A: "blue"}, ["blue", "gold"])
+
+
+def test_examples_outside_only_teach_and_do_so_again_after_moving(few, train, tmp_path):
+    for file in (examples := shutil.copytree(train, tmp_path / "examples")).glob("*/*"):
+        Image.open(file).rotate(180).save(file)
+    for place in examples, tmp_path / "moved":
+        few.take_labels(examples.rename(place), once=True)
+        rows = few.rows()
+        assert [(r.label, r.status) for r in rows] == [(colour(r.path), "unsure") for r in rows]
+        assert (len(rows), len(few.learner.model().labelled)) == (12, 12)
+
+
+def test_no_export_brings_a_guess_back_as_a_label(few, small, tmp_path):
+    few.label({small / name: colour(name) for name in (A, B, C, D, E, F)})
+    labels, rows = known(few), few.rows(unchecked=True)
+    assert {(row.status, row.has_class) for row in rows} == {("known", True), ("unsure", True)}
+    assert not [row for row in few.rows() if row.has_class and row.status != "known"]
+
+    few.save_table(tmp_path / "labels.csv", unchecked=True)
+    sort_images(rows, tmp_path / "sorted")
+    (mine := tmp_path / "mine.csv").write_text("file\n" + "\n".join(row.path for row in rows))
+    tag_table(rows, mine, tagged := tmp_path / "tagged.csv")
+    assert tagged.read_text().count(",unchecked") == 6
+    column = read_dataset(tagged, "train", columns=("file", "shotfit label"))
+    for number, source in enumerate([tmp_path / "labels.csv", tmp_path / "sorted", column]):
+        other = few.project.field(f"field {number}")
+        with pytest.warns(ShotfitWarning, match="guesses"):
+            assert other.take_labels(source) == Taken(6, 0, 0, 6)
+        assert known(other) == labels
