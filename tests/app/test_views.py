@@ -33,11 +33,11 @@ def test_it_is_usable_after_a_shuffled_hundred(tmp_path, siglip, monkeypatch):
     is_held, may_go_on, read = threading.Event(), threading.Event(), Library.read
 
     def read_slowly(library):
-        for done, _ in enumerate(read(library), 1):
+        for done, progress in enumerate(read(library), 1):
             if done == 100:
                 is_held.set()
                 may_go_on.wait()
-            yield
+            yield progress
 
     monkeypatch.setattr(Library, "read", read_slowly)
     with opened(write_archive(tmp_path / "archive", each=70), siglip) as project:

@@ -109,6 +109,17 @@ def test_teaching_renaming_and_moving_leave_the_promise_standing(passed, field, 
     )
 
 
+def test_a_class_that_an_undo_splits_again_is_no_longer_assured(field):
+    teach(field)
+    with field.edit() as draft:
+        draft.merge("green", "red")
+    answer(field.check(0.8, 20), lambda path: colour(path).replace("green", "red"))
+    assert set(having("ok", field).values()) == {"blue", "red"}
+    while "green" not in field.classes:
+        field.project.undo()
+    assert set(having("ok", field).values()) == {"blue"}
+
+
 def test_the_sentence_follows_from_the_bound_on_mistakes(passed, field, archive):
     bound, names = field.checks.samples()[0].verdict.mistakes, sorted(having("ok", field))
     assert 1 < bound <= 0.2 * 28

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from PIL import Image
-from sitting import colour, known
+from sitting import colour, known, opened, renumber
 
 from shotfit import ShotfitWarning
 from shotfit.archive.sorting import sort_images
@@ -43,7 +43,7 @@ def test_the_command_does_not_take_again_what_was_undone_but_the_button_does(few
     path, classes = table(small, {A: "blue"}), [Class("red", "a red sea")]
     few.take_labels(path, classes, once=True)
     assert few.labels.classes[1][:2] == ("red", "a red sea")
-    few.project.undo()
+    assert list(iter(few.project.undo, None)) == ["Took 1 label", "Took the list of classes"]
     few.take_labels(path, classes, once=True)
     assert (known(few), few.classes) == ({}, [])
     few.take_labels(path, classes)
@@ -51,6 +51,30 @@ def test_the_command_does_not_take_again_what_was_undone_but_the_button_does(few
         draft.remove("red")
     few.take_labels(Dataset((), (), ()), [*classes, Class.named("gold")], once=True)
     assert (known(few), few.classes) == ({A: "blue"}, ["blue", "gold"])
+
+
+def test_a_table_that_was_not_renumbered_with_the_files_moves_no_label(few, small):
+    paths = sorted(small.iterdir())
+    few.take_labels(source := table(small, {path.name: colour(path) for path in paths}))
+    renumber(paths)
+    with pytest.warns(ShotfitWarning, match="other pictures are there now"):
+        assert few.take_labels(source).labels == 0
+    assert list(known(few).values()) == ["red", *map(colour, paths[:-1])]
+
+
+def test_the_command_takes_a_corrected_table_beside_predictions(run, small, siglip, monkeypatch):
+    monkeypatch.setattr(
+        "shotfit.app.server.Server.run", lambda _, field: field.project.worker.wait()
+    )
+    rows = "".join(f"{small / name},green,0.9,ok,\n" for name in (A, B, C))
+    (guesses := small.with_name("guesses.csv")).write_text(
+        f"path,label,confidence,status,error\n{rows}"
+    )
+    for labels in {A: "red", E: "red"}, {A: "blue", E: "red", F: "red"}:
+        sources = "--known", table(small, labels), "--known", guesses
+        run("teach", small, *sources, "--no-browser", "--backbone", siglip, "--precision", "fp32")
+        with opened(small, siglip) as project:
+            assert known(project.field()) == labels
 
 
 def test_examples_outside_only_teach_and_do_so_again_after_moving(few, train, tmp_path):

@@ -55,7 +55,7 @@ class Owner(RuleBasedStateMachine):
         super().__init__()
         self.desk, self.backbone = Path(tempfile.mkdtemp()).resolve(), backbone
         self.numbers, self.files, self.table = itertools.count(1), {}, {}
-        self.past = [{"classes": {}, "labels": {}, "imported": set(), "said": {}}]
+        self.past = [{"classes": {}, "labels": {}, "imported": set(), "said": {}, "rows": {}}]
         self.future, self.checks = [], 0
         (archive := self.desk / "archive").mkdir()
         self.archive = archive
@@ -110,8 +110,13 @@ class Owner(RuleBasedStateMachine):
                 state["labels"][self.files[file]] = self.class_called(state, name)
         return state
 
-    def imported(self, labels):
-        state = self.draft()
+    def imported(self, rows):
+        """A row that was taken before, for another picture, is out of date."""
+        state, labels = self.draft(), {}
+        for file, name in rows.items():
+            picture, (was, before) = self.files[file], state["rows"].get(file, (None, None))
+            if was == picture or before != name or state["said"].get(picture) == name:
+                labels[picture], state["rows"][file] = name, (picture, name)
         for picture, name in sorted(labels.items(), key=lambda pair: pair[1]):
             is_open = picture not in state["labels"] or picture in state["imported"]
             if state["said"].get(picture) != name and is_open:
@@ -195,14 +200,19 @@ class Owner(RuleBasedStateMachine):
             relative = {Path(p).relative_to(self.archive).as_posix(): n for p, n in names.items()}
             self.give(relative, check.answer)
 
-    @rule(edits=SOME_LABELS)
-    def import_a_table(self, edits):
+    @rule(edits=SOME_LABELS, again=st.booleans())
+    def import_a_table(self, edits, again):
         self.table |= {self.files[file]: name for file, name in self.chosen(edits).items()}
-        rows = [(self.archive / f, self.table[p]) for f, p in self.files.items() if p in self.table]
+        rows = {file: self.table[own] for file, own in self.files.items() if own in self.table}
         with (table := self.desk / "known.csv").open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows([("image", "label"), *rows])
+            lines = [(self.archive / name, label) for name, label in rows.items()]
+            csv.writer(file).writerows([("image", "label"), *lines])
         self.field.take_labels(table)
-        self.keep(self.imported({p: n for p, n in self.table.items() if p in self.files.values()}))
+        self.keep(self.imported(rows))
+        if again and len(set(self.files.values())) == len(self.files):
+            self.renumber_files(".png")
+            self.field.take_labels(table)
+            self.keep(self.imported(rows))
 
     # Files
 
@@ -249,9 +259,9 @@ class Owner(RuleBasedStateMachine):
         # What comes back is only what the owner gave.
         if any(row.label for row in rows):
             self.field.take_labels(table)
-            state = self.past[-1]
-            here = {p: id for p, id in state["labels"].items() if p in self.files.values()}
-            self.keep(self.imported({p: state["classes"][id][0] for p, id in here.items()}))
+            mine = self.expected(self.past[-1])
+            names = {file: mine[str(self.archive / file)] for file in self.files}
+            self.keep(self.imported({file: name for file, name in names.items() if name}))
 
     # Sittings
 

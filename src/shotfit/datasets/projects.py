@@ -111,17 +111,15 @@ def inspecting(path: Path, verify: bool = False) -> Iterator[sqlite3.Connection]
         yield database
 
 
-def pictures_with(database: sqlite3.Connection, *hashes: str | None) -> list[str]:
-    """The pictures that have had one of these hashes, the likeliest first."""
+def pictures_in(database: sqlite3.Connection, file: str, *hashes: str | None) -> list[str]:
+    """The pictures that have had a file's hashes, of its bytes and of its pixels, in that order."""
+    with suppress(UnreadableImageError):
+        hashes = hashes or (content_digest(file).hex(), picture_hash(file))
+        # Format 1 knew only whole files, and ExifTool leaves the one that it edited beside it.
+        if os.path.lexists(unedited := f"{file}_original") and picture_hash(unedited) == hashes[1]:
+            hashes = *hashes, content_digest(unedited).hex()
     query = "SELECT picture FROM hashes WHERE hash = ?"
     return [picture for hash in hashes for (picture,) in database.execute(query, (hash,))]
-
-
-def pictures_in(database: sqlite3.Connection, file: str) -> list[str]:
-    """The same, by the hashes of a file: of all its bytes, and of its pixels."""
-    with suppress(UnreadableImageError):
-        return pictures_with(database, content_digest(file).hex(), picture_hash(file))
-    return []
 
 
 def moved_along(file: str, old: Path, new: Path) -> str:

@@ -5,6 +5,7 @@ and no model, so teaching does not touch it, and what it still promises can be w
 time: a correction lowers the bound by one, and a confirmation or a deletion only shrinks the set.
 """
 
+import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -57,6 +58,7 @@ class Sample:
     id: int
     model: str  # the fingerprint of the labels that it had learned from
     newest_class: int
+    merges: Sequence[tuple[int, int]]
     check_id: int
     count: int
     target: float
@@ -67,6 +69,12 @@ class Sample:
     @cached_property
     def pictures(self) -> list[str]:
         return [guess.picture for guess in self.guesses[: self.count]]
+
+    def classes_now(self, labels: Labels) -> dict[int | str, int]:
+        """What each guessed class has become, unless it is gone or has been split by an undo."""
+        since = labels.successors
+        split = {into for old, into in self.merges if since.get(old) not in (None, since.get(into))}
+        return {id: successor for id, successor in since.items() if id not in split}
 
     @cached_property
     def assured(self) -> dict[str, Guess]:
@@ -117,8 +125,11 @@ class Checks:
         # The same labels give the same sample, so that drawing again is of no use.
         order = shuffled(guesses, int(labels.fingerprint[:8], 16))
         with self._adding() as connection:
-            row = self.field, model, self._history.newest_class()
-            id = connection.execute("INSERT INTO guess_sets VALUES (NULL, ?, ?, ?)", row).lastrowid
+            merges = [(old, id) for old, id in labels.successors.items() if isinstance(old, int)]
+            row = self.field, model, self._history.newest_class(), json.dumps(merges)
+            id = connection.execute(
+                "INSERT INTO guess_sets VALUES (NULL, ?, ?, ?, ?)", row
+            ).lastrowid
             rows = ((id, *guess) for guess in order)
             connection.executemany("INSERT INTO guesses VALUES (?, ?, ?, ?, ?)", rows)
             self._add_terms(connection, id, min(count, len(order)), target)
@@ -201,8 +212,11 @@ class Checks:
         for sample, (positions, frozen, confidences, _) in zip(
             samples[::-1], placed[::-1], strict=True
         ):
-            ids, which = np.unique(frozen, return_inverse=True)
-            classes = np.array([labels.successors.get(id, NO_CLASS) for id in ids], np.int64)[which]
+            become, (ids, which) = (
+                sample.classes_now(labels),
+                np.unique(frozen, return_inverse=True),
+            )
+            classes = np.array([become.get(id, NO_CLASS) for id in ids], np.int64)[which]
             kept = is_free[positions] & (classes != NO_CLASS)
             if kept.any() and (share := _least_right(sample, labels, int(kept.sum()))) is not None:
                 promises.append(
@@ -216,14 +230,16 @@ class Checks:
             return connection.execute(query, (id,)).fetchall()
 
         samples = []
-        for id, _, model, newest in rows("SELECT * FROM guess_sets WHERE field = ?", self.field):
+        for id, _, model, newest, merges in rows(
+            "SELECT * FROM guess_sets WHERE field = ?", self.field
+        ):
             check, _, count, target, *_ = max(rows("SELECT * FROM checks WHERE guess_set = ?", id))
             found = rows("SELECT * FROM verdicts WHERE check_id = ?", check)
             if ("guesses", id) not in (cache := self.database.cache):
                 stored = rows("SELECT * FROM guesses WHERE guess_set = ? ORDER BY rowid", id)
                 cache["guesses", id] = [Guess(*row[1:]) for row in stored]
             answers = dict(rows("SELECT picture, class FROM answers WHERE guess_set = ?", id))
-            facts = id, model, newest, check, count, target
+            facts = id, model, newest, json.loads(merges), check, count, target
             verdict = Verdict(*found[0][1:]) if found else None
             samples.append(Sample(*facts, verdict, cache["guesses", id], answers))
         return samples
@@ -278,8 +294,9 @@ def _placed(sample: Sample, gallery: Gallery) -> Promise:
 def _least_right(sample: Sample, labels: Labels, left: int) -> float | None:
     """Of the assured guesses that are left. None if the user has found too many to be wrong."""
     assert sample.verdict
+    become = sample.classes_now(labels)
     corrected = sum(
-        labels.successors.get(guess.class_id, given) != given
+        become.get(guess.class_id, given) != given
         for picture, given in labels.taught.items()
         # A move to a newer class may only be a finer choice, and shows no mistake.
         if (guess := sample.assured.get(picture)) and given <= sample.newest_class

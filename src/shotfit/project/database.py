@@ -187,8 +187,7 @@ def _claim(path: Path) -> filelock.BaseFileLock:
     """The lock lies beside the project, where every user and machine sees it. A kill frees it."""
     check_writable(path)
     marker = path.with_name(f".shotfit-{zlib.crc32(os.fsencode(path.name)):08x}.lock")
-    mode = path.stat().st_mode & 0o666 | 0o600 if path.exists() else 0o600
-    lock = filelock.FileLock(marker, timeout=0, mode=mode, thread_local=False)
+    lock = filelock.FileLock(marker, timeout=0, mode=0o666, thread_local=False)  # for any user
     try:
         lock.acquire()
     except (filelock.Timeout, PermissionError) as error:

@@ -25,6 +25,7 @@ from shotfit.project.guesses import TOP, Guesses, States
 from shotfit.project.labels import Draft, Labels
 from shotfit.project.learner import Learner
 from shotfit.project.library import Gallery
+from shotfit.tabular.text import loose
 
 if TYPE_CHECKING:
     from shotfit.project.model import Model
@@ -137,7 +138,7 @@ class Field:
     def take_labels(
         self, known: StrPath | Dataset, classes: Sequence[Class] = (), once: bool = False
     ) -> Taken:
-        """Take a person's labels from class folders, a table or another project, as one step.
+        """Take a person's labels from class folders, a table or another project.
 
         A label given in the project stays, and a model's guess is never taken. Given again, the
         source brings only its new and corrected rows. Pictures outside the folders only teach.
@@ -152,27 +153,24 @@ class Field:
         if self.multiple:
             raise ShotfitError(f"'{self.name}' has keywords, which cannot be taken from a file.")
         mine = known.without_guesses()
-        paths = [
-            str(Path(name_of(i)).parent.resolve() / Path(name_of(i)).name) for i in mine.images
-        ]
+        given = map(Path, map(name_of, mine.images))
+        paths = {
+            str(p.parent.resolve() / p.name): t for p, t in zip(given, mine.targets, strict=True)
+        }
+        self.project.refresh()
         files = pictures.identify(self.project.database, paths)
         if lost := [path for path in paths if path not in files]:
             warn(f"Cannot read {listed(lost)}, so their labels are not taken.")
-        given = {
-            files[p].picture: mine.classes[t]
-            for p, t in zip(paths, mine.targets, strict=True)
-            if p in files
-        }
-        key, taken = (
-            hashlib.sha256(ascii((self.id, sorted(given.items()), classes)).encode()).hexdigest(),
-            0,
-        )
-        if not once or self.project.history.state_of(key) in (None, "done"):
+        rows = [(path, file.picture, mine.classes[paths[path]]) for path, file in files.items()]
+        labels, taken = {picture: own for _, picture, own in rows}, 0
+        if key := self._key_unless_undone(classes, once):
             with self.edit(key) as draft:
                 draft.take_classes(classes)
-                taken = draft.take(given) if given else 0
+        if key := self._key_unless_undone(sorted(labels.items()), once):
+            with self.edit(key) as draft:
+                taken = draft.take((self._row_name(path, own), id, own) for path, id, own in rows)
         self.project.look_again()
-        return Taken(taken, len(given) - taken, len(lost), len(known) - len(mine))
+        return Taken(taken, len(labels) - taken, len(lost), len(known) - len(mine))
 
     def advice(self) -> Advice:
         """What to do next: "teach", "check", label the few that are left "by hand", or "done"."""
@@ -309,6 +307,22 @@ class Field:
         if left <= COUNT or self.multiple:  # A check would ask about them all.
             return states, "by hand" if left else "done", readiness
         return states, "check" if readiness == 1 else "teach", readiness
+
+    def _key_unless_undone(self, content: object, once: bool) -> str | None:
+        key = hashlib.sha256(ascii(content).encode()).hexdigest()
+        return None if once and self.project.history.state_of(key) in ("undone", "dropped") else key
+
+    def _row_name(self, path: str, own: Class) -> str:
+        """The same wherever the archive is. None is needed if the file's folder is its label."""
+        if loose(str(own.label)) in map(loose, Path(path).parts[:-1]):
+            return ""
+        folders = list(map(Path, self.project.database.settings["folders"]))
+        for number, folder in enumerate(folders):
+            if Path(path).is_relative_to(folder):
+                return Path(path).relative_to(
+                    folder
+                ).as_posix() + f" in folder {number + 1}" * bool(number)
+        return path
 
     def _guessed(self, gallery: Gallery, positions: Iterable[int], said: Guesses) -> Iterator[Row]:
         """With each picture's id as its path."""

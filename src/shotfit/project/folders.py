@@ -142,25 +142,28 @@ def _successor(connection: sqlite3.Connection, old: Path, among: Sequence[Path])
 
 def _shares(connection: sqlite3.Connection, folder: Path, old: Path | None) -> float:
     """About what share of a folder's pictures the project met within `old`, or met anywhere."""
-    rows = connection.execute("SELECT path, picture, size FROM files")
-    met = [(os.fsdecode(path), picture, size) for path, picture, size in rows]
-    met = [own for own in met if old is None or is_within(own[0], [old])]
-    pictures = {picture for _, picture, _ in met}
+    rows = connection.execute("SELECT path, picture, size, stamp FROM files")
+    met = {os.fsdecode(path): facts for path, *facts in rows}
+    if not (pictures := {own[0] for f, own in met.items() if old is None or is_within(f, [old])}):
+        return 0.0
 
-    def share(files: list[Path]) -> float:
-        held = (pictures.intersection(pictures_in(connection, str(file))) for file in files)
-        return sum(map(bool, held)) / max(1, min(len(files), len(pictures)))
+    def is_met(file: str) -> bool:
+        is_unchanged = file in met and met[file][2] == str(stamp_of(file))
+        return not pictures.isdisjoint(
+            met[file][:1] if is_unchanged else pictures_in(connection, file)
+        )
 
-    if not met or (first := share(list(islice(images_under(folder), _SAMPLE)))) > 0.5:
-        return first if met else 0.0
+    def share(files: Sequence[Path]) -> float:
+        return sum(is_met(str(file)) for file in files) / max(1, min(len(files), len(pictures)))
+
+    if (first := share(list(islice(images_under(folder), _SAMPLE)))) > 0.5:
+        return first
     # The project may know only a few of them, which are then likely to have kept a name or a size.
-    names, sizes = {Path(file).name for file, *_ in met}, {size for *_, size in met}
-    likeness = {f: (f.name in names) + (_size(f) in sizes) for f in images_under(folder)}
+    names, sizes = {Path(file).name for file in met}, {size for _, size, _ in met.values()}
+    likeness = {
+        f: (f.name in names) + ((stamp_of(f) or [-1])[0] in sizes) for f in images_under(folder)
+    }
     return max(first, share([file for file, _ in Counter(likeness).most_common(_SAMPLE)]))
-
-
-def _size(file: Path) -> int:
-    return stamp.size if (stamp := stamp_of(file)) else -1
 
 
 def _restrict(database: Database, folders: Sequence[Path]) -> None:

@@ -55,18 +55,30 @@ def migrate(
         for table, picture, _, new in changes if check and stage == "done" else ():
             if table == "labels" and new and new[1] == check["number"]:
                 answers[picture] = new[0]
-    for table, keyed in (present or state).items():
+    state = present or state
+    # The tables have the last word, and the steps tell only what they lack.
+    classes, labels = ({k: rows[0] for k, rows in state[t].items() if rows} for t in _TABLES[:2])
+    state["classes"] = {
+        i: [(*own, classes.get(i, Named(*own)).former)] for i, *own in old["classes"]
+    }
+    state["labels"] = {
+        p: [Label(id, True, "", "", p in labels and labels[p].is_imported, is_firm)]
+        for p, id, _, is_firm in old["labels"]
+    }
+    for table, keyed in state.items():
         insert(table, ((1, key, *row) for key, rows in keyed.items() for row in rows))
     connection.execute("DELETE FROM sqlite_sequence")
-    insert("sqlite_sequence", [("classes", max(made, default=0))])
+    insert("sqlite_sequence", [("classes", max([0, *made, *state["classes"]]))])
     insert("pictures", ((picture, None, None, None) for picture in pictures))
     insert("hashes", ((picture, picture) for picture in pictures))
     insert("files", ((path, picture, "", b"", "", size) for picture, path, size in old["files"]))
 
     if check:
-        insert("guess_sets", [(1, 1, check["taught"], check["newest_class"])])
+        insert("guess_sets", [(1, 1, check["taught"], check["newest_class"], "[]")])
         insert("checks", [(1, 1, check["count"], check["target"], "", "")])
         stands = _fingerprint(old, check) == check["taught"]
+        if stands:
+            answers = {p: id for p, id, number, _ in old["labels"] if number == check["number"]}
         # Ids were used again, so once the check was out of date such a one may be another class.
         unsure = set() if stands else {id for id, times in made.items() if times > 1}
         insert(

@@ -113,7 +113,7 @@ class History:
                 if rows:
                     tables[table][key] = _value(table, rows)
                 else:
-                    del tables[table][key]
+                    tables[table].pop(key, None)
             yield connection
             neighbours = _neighbours(connection)
         self.database.cache |= {("labels", field): Labels(**tables), "steps": neighbours}

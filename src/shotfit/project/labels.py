@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from shotfit.common.errors import ShotfitError, unknown
+from shotfit.common.errors import ShotfitError, listed, unknown, warn
 from shotfit.common.labels import NONE_OF_THESE, is_none_of_these
 from shotfit.datasets.classes import Class
 from shotfit.datasets.projects import NONE, SKIPPED
@@ -152,11 +152,25 @@ class Draft:
         self._labels |= dict.fromkeys(skipped, (Label(SKIPPED, True, *self._by),))
         self.title = f"Skipped {counted(len(skipped), 'picture')}"
 
-    def take(self, given: Mapping[str, Class]) -> int:
-        """Take what a table or a folder says anew, but over no decision made here, and count it.
+    def take(self, rows: Iterable[tuple[str, str, Class]]) -> int:
+        """Take what a source says anew, but over no decision made here, and count it.
 
         What it said before is passed over, so all that the user has done about that stays done.
+
+        Args:
+            rows: The name by which a table gives each file, its picture and its class.
         """
+        given, stale = {}, []
+        for name, picture, own in rows:
+            said = loose(str(own.label))
+            was, _, before = self._imported.get(f"file {name}", "").partition(" ")
+            if was != picture and before == said != self._imported.get(picture):
+                stale.append(name)  # The files were renumbered, and the table was not.
+                continue
+            given[picture] = own
+            self._imported |= {f"file {name}": f"{picture} {said}"} if name else {}
+        if stale:
+            warn(f"The rows of {listed(stale)} are not taken again: other pictures are there now.")
         ids: dict[Class, int] = {}
         taken = 0
         for picture, own in sorted(given.items(), key=lambda pair: str(pair[1].label)):

@@ -190,7 +190,7 @@ class Library:
         with self._database.reading() as connection:
             return next(filter(gallery.positions.__contains__, pictures_in(connection, path)), None)
 
-    def read(self) -> Iterator[None]:
+    def read(self) -> Iterator[Progress]:
         """Take in what is new, changed or moved, and pause after each file."""
         self._matrix = self._matrix or self._open()
         for _ in range(_PASSES):
@@ -198,7 +198,7 @@ class Library:
             if not self._has_missed:
                 return
 
-    def _read(self, matrix: "Matrix") -> Iterator[None]:
+    def _read(self, matrix: "Matrix") -> Iterator[Progress]:
         self._progress, self._loads = Progress("listing"), self._database.loads
         self.is_behind = self._has_missed = False
         check_folders(self.folders)
@@ -231,7 +231,7 @@ class Library:
             self._progress = Progress(
                 "reading", done, len(stamps), pace.seconds_left(done, len(stamps))
             )
-            yield
+            yield self._progress
         files = pictures.reconcile(self._database, files | pictures.record(self._database, waiting))
         self._stamps, self.unreadable = (
             stamps,

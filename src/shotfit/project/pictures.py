@@ -16,7 +16,7 @@ import numpy as np
 from shotfit.common.errors import UnreadableImageError
 from shotfit.common.files import stamp_of
 from shotfit.common.streams import prefetched
-from shotfit.datasets.projects import pictures_in, pictures_with
+from shotfit.datasets.projects import pictures_in
 from shotfit.images.copies import thumbnail
 from shotfit.images.decoding import content_digest
 from shotfit.images.identity import picture_hash
@@ -77,10 +77,7 @@ def record(database: Database, files: Mapping[str, File]) -> dict[str, File]:
             name, hashes = os.fsencode(path), (file.digest.hex(), file.hash)
             query = "SELECT max(picture) FROM files WHERE path = ?"
             (earlier,) = connection.execute(query, (name,)).fetchone()
-            owners = pictures_with(connection, *hashes)
-            # Format 1 knew only whole files, and ExifTool leaves the one that it edited beside it.
-            if not owners and earlier and picture_hash(f"{path}_original") == file.hash:
-                owners = pictures_in(connection, f"{path}_original")
+            owners = pictures_in(connection, path, *hashes)
             picture = earlier if earlier in owners else owners[0] if owners else file.hash
             new = picture, earlier, earlier and now()
             connection.execute("INSERT OR IGNORE INTO pictures VALUES (?, NULL, ?, ?)", new)

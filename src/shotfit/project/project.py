@@ -3,13 +3,14 @@
 import getpass
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Self
 
 from shotfit.common.defaults import BACKBONE
 from shotfit.common.errors import ShotfitError, either, listed, warn
 from shotfit.common.files import StrPath
+from shotfit.common.progress import counting
 from shotfit.project import pictures
 from shotfit.project.database import Database
 from shotfit.project.field import Field
@@ -94,6 +95,7 @@ class Project:
         """Make a backup if the work has changed, and let others open the project."""
         if self.worker:
             self.worker.stop()
+        self.worker = None
         self.database.close()
 
     @property
@@ -159,6 +161,7 @@ class Project:
 
     def forget(self, folder: StrPath) -> None:
         """Take a folder out of the project. Its pictures' labels are kept, for if they return."""
+        self.refresh()
         had, gone = self.database.settings["folders"], os.path.realpath(folder)
         if gone not in had or len(had) == 1:
             raise ShotfitError(
@@ -190,9 +193,11 @@ class Project:
 
     def read(self, is_interrupted: Callable[[], bool]) -> None:
         self.refresh()
-        for _ in self.library.read():
-            if is_interrupted():
-                return
+        with nullcontext(lambda *_: None) if self.worker else counting("Reading") as show:
+            for progress in self.library.read():
+                show(progress.done, progress.total)
+                if is_interrupted():
+                    return
         self.conclude()
         for field in self.fields():
             if field.learner.must_tune:

@@ -22,7 +22,8 @@ CREATE TABLE steps (id INTEGER PRIMARY KEY, field INT, key TEXT, title TEXT, sta
 CREATE INDEX steps_by_key ON steps (key);
 
 -- These five are only ever added to. Guesses are in the order of drawing: a check has the first `count`.
-CREATE TABLE guess_sets (id INTEGER PRIMARY KEY, field INT, model TEXT, newest_class INT);
+-- `merges` lists each [class, the one that it was merged into] of that time.
+CREATE TABLE guess_sets (id INTEGER PRIMARY KEY, field INT, model TEXT, newest_class INT, merges TEXT);
 CREATE TABLE guesses (guess_set INT, picture TEXT, class INT, confidence REAL, reason TEXT);
 CREATE TABLE checks (id INTEGER PRIMARY KEY, guess_set INT, count INT, target REAL, who TEXT, at TEXT);
 CREATE TABLE answers (guess_set INT, picture TEXT, class INT, who TEXT, at TEXT, PRIMARY KEY (guess_set, picture));

@@ -48,7 +48,8 @@ class Worker:
     def wake(self) -> None:
         with self._lock:
             self.trouble = ""
-            self._has_read.clear()
+            if not self._is_closing.is_set():
+                self._has_read.clear()
             self._must_read.set()
 
     def update(self) -> None:
