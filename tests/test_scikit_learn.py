@@ -14,8 +14,8 @@ from support import ANSWERS, IMAGES, LABELS, QUERIES, close, fitted, model_of
 import shotfit
 from shotfit import Classifier, ShotfitError, ShotfitWarning
 from shotfit.adapt import TPT
-from shotfit.datasets.conventions import weighted
 from shotfit.datasets.dataset import Dataset
+from shotfit.datasets.inputs import weighted
 from shotfit.methods import CoOp, LoRA, MaPLe
 
 pytestmark = pytest.mark.filterwarnings("ignore::shotfit.ShotfitWarning")

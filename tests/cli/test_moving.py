@@ -235,6 +235,13 @@ def test_an_error_row_takes_no_label_from_a_sidecar_or_a_catalogue(run, model, t
     assert keywords() == in_column("second.csv") == truth
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_that_is_not_unicode_is_read_back(run, model, truth):
+    Path("archive/0.png").rename("archive/\udcff.png")
+    run("predict", model, "archive", "-o", "labels.csv", "--resume")
+    assert labelled("labels.csv") == truth
+
+
 _WATCHED = []
 
 

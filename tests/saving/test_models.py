@@ -24,7 +24,9 @@ def model(clip, tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("path", sorted(RELEASED.glob("*/*.shotfit")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", sorted(RELEASED.glob("format-*/*.shotfit")), ids=lambda path: path.name
+)
 def test_models_of_every_released_format_give_their_recorded_scores(path, clip):
     recorded = json.loads((path.parent / "scores.json").read_text())[path.stem]
     loaded = shotfit.load(path, backbone=clip, device="cpu", precision="fp32")
@@ -32,7 +34,7 @@ def test_models_of_every_released_format_give_their_recorded_scores(path, clip):
 
 
 def test_every_method_has_a_recorded_model():
-    assert {path.stem for path in RELEASED.glob("*/*.shotfit")} == {*METHODS, "auto-tuned"}
+    assert {path.stem for path in RELEASED.glob("format-*/*.shotfit")} == {*METHODS, "auto-tuned"}
 
 
 @pytest.mark.parametrize("folder", sorted(RELEASED.glob("format-*")), ids=lambda path: path.name)

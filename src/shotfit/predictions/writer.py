@@ -3,7 +3,7 @@
 import contextlib
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -46,7 +46,9 @@ def open_rows(
     """
 
     def record(row: Row) -> Record:
-        return as_record(_identified(row) if identify else row, model, top)
+        if identify and not row.fingerprint and row.status != "error":
+            row = replace(row, fingerprint=fingerprints([row.path], cache=False)[0])
+        return as_record(row, model, top)
 
     if path is None:
         if resume:
@@ -60,18 +62,6 @@ def open_rows(
     with only_writer(path), contextlib.closing(_File(path, form, model, resume)) as file:
         yield RowWriter(lambda row: file.write(record(row)), file.done)
         file.finish()
-
-
-def table_bytes(rows: Iterable[Row], *, model: str, top: int = 1) -> bytes:
-    """The CSV file that `open_rows` would write."""
-    form = Csv(columns(top))
-    return form.header + b"".join(form.encode(as_record(_identified(r), model, top)) for r in rows)
-
-
-def _identified(row: Row) -> Row:
-    if row.fingerprint or row.status == "error":
-        return row
-    return replace(row, fingerprint=fingerprints([row.path], cache=False)[0])
 
 
 class _StandardOutput:
