@@ -19,7 +19,7 @@ from shotfit.tabular.writing import as_file_name
 def known_rows(
     images: Sequence[str],
     earlier: Iterable[Row],
-    data: Dataset | None,
+    data: Dataset,
     classes: Sequence[Class],
     cache: bool,
 ) -> dict[str, Row]:
@@ -31,7 +31,6 @@ def known_rows(
     places = [respelled(Path(), as_file_name(row.path)) for row in kept]
     pairs = zip(follow(places, [row.fingerprint for row in kept], images, cache), kept, strict=True)
     labels = {identity(file): str(row.label) for file, row in pairs if file}
-    data = data or Dataset((), (), ())
     names = (str(data.classes[target].label) for target in data.targets)
     given = dict(zip((identity(name_of(image)) for image in data.images), names, strict=True))
     labels |= given

@@ -17,6 +17,17 @@ if TYPE_CHECKING:
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model saved by teach, fit or import.")]
 Output = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model to write.")]
+Inputs = Annotated[
+    list[str], Argument(metavar="INPUT...", help="Images, and folders to search at any depth.")
+]
+Rows = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="A .csv or .jsonl file; by default, print."),
+]
+Known = Annotated[
+    list[Path] | None,
+    Option(metavar="DATA", help="Your own labels: class folders or a table. Can be repeated."),
+]
 Backbone = Annotated[
     str,
     Option(
@@ -101,12 +112,18 @@ def read_data(
 
 
 def read_known(
-    paths: Sequence[Path],
+    paths: Sequence[Path] | None,
     images: Path | None,
     columns: str | None,
     encoding: str,
     near: Sequence[str | Path] = (),
 ) -> "Dataset":
+    from shotfit.datasets.dataset import Dataset
+
+    if not paths and (images or columns):
+        raise ShotfitError("Here --images and --columns describe a table. Give it as --known.")
+    if not paths:
+        return Dataset((), (), ())
     data = read_data(paths, "train", images, columns, encoding, near=near, guesses=True)
     return data.without_guesses()
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from shotfit.cli import flags
 from shotfit.cli.output import complain, finish, tally
@@ -20,20 +20,12 @@ if TYPE_CHECKING:
 
 def run(
     model: flags.Model,
-    inputs: Annotated[
-        list[str], Argument(metavar="INPUT...", help="Images, and folders to search at any depth.")
-    ],
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="A .csv or .jsonl file; by default, print."),
-    ] = None,
+    inputs: flags.Inputs,
+    output: flags.Rows = None,
     classes: flags.Choices = None,
     top: Annotated[int, Option(metavar="K", min=1, help="Give the K likeliest labels.")] = 1,
     min_confidence: flags.MinConfidence = MIN_CONFIDENCE,
-    known: Annotated[
-        list[Path] | None,
-        Option(metavar="DATA", help="Your own labels, which the rows keep. Can be repeated."),
-    ] = None,
+    known: flags.Known = None,
     resume: Annotated[bool, Option("--resume", help="Label only what -o still lacks.")] = False,
     adapt: flags.Adapt = None,
     settings: flags.Settings = None,
@@ -68,12 +60,10 @@ def run(
     from shotfit.predictions.untouched import earlier_rows
     from shotfit.predictions.writer import open_rows
 
-    if (images or columns) and not known:
-        raise ShotfitError("Here --images and --columns describe a table. Give it as --known.")
     read = [model, classes, *inputs, *(known or ())]
     check_output(output, *read, state)
     check_output(state, *read)
-    labelled = flags.read_known(known, images, columns, encoding, inputs) if known else None
+    labelled = flags.read_known(known, images, columns, encoding, inputs)
     paths = find_images(inputs)
 
     from shotfit.common.ordering import shuffled

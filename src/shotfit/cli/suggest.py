@@ -1,32 +1,20 @@
 """shotfit suggest"""
 
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from shotfit.cli import flags
 from shotfit.cli.output import complain, finish
 from shotfit.cli.steps import print_next
 from shotfit.common.defaults import BACKBONE, SUGGESTIONS
-from shotfit.common.errors import ShotfitError
 
 
 def run(
-    inputs: Annotated[
-        list[str], Argument(metavar="INPUT...", help="Images, and folders to search at any depth.")
-    ],
-    known: Annotated[
-        list[Path] | None,
-        Option(
-            metavar="DATA", help="Your labels so far: class folders or a table. Can be repeated."
-        ),
-    ] = None,
+    inputs: flags.Inputs,
+    known: flags.Known = None,
     count: Annotated[int, Option(metavar="N", min=1, help="How many pictures.")] = SUGGESTIONS,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="A .csv or .jsonl file; by default, print."),
-    ] = None,
+    output: flags.Rows = None,
     backbone: flags.Backbone = BACKBONE,
     images: flags.Images = None,
     columns: flags.Columns = None,
@@ -43,10 +31,8 @@ def run(
     from shotfit.predictions.rows import SUGGESTED
     from shotfit.predictions.writer import open_rows
 
-    if (images or columns) and not known:
-        raise ShotfitError("Here --images and --columns describe a table. Give it as --known.")
     check_output(output, *inputs, *(known or ()))
-    labelled = flags.read_known(known, images, columns, encoding, inputs) if known else None
+    labelled = flags.read_known(known, images, columns, encoding, inputs)
 
     from shotfit.archive.suggest import GUESSES, suggestions
 
