@@ -2,19 +2,21 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
-from shotfit.archive.companions import Shot, companions, could_accompany, shot_of
-from shotfit.archive.naming import Names, portable
+from shotfit.archive.naming import Names, as_compared, portable, stem_of
 from shotfit.common.errors import ShotfitError, listed, warn
 from shotfit.common.labels import is_none_of_these
-from shotfit.images.formats import has_raw_suffix
-from shotfit.predictions.rows import Row
+from shotfit.datasets.folders import UNSURE, Placed
+from shotfit.images.formats import has_image_suffix, has_raw_suffix, is_image
+from shotfit.images.walking import listing
+from shotfit.predictions.rows import Row, is_same_picture
 from shotfit.tabular.writing import storable
 
-UNSURE = "unsure"
+Shot = tuple[Path, str]
+"""A folder, and the name that the files of one exposure share before their extensions."""
 
 
 class Filing(NamedTuple):
@@ -31,17 +33,6 @@ class Filing(NamedTuple):
     original: Path
     place: str
     is_companion: bool = False
-
-
-class Placed(NamedTuple):
-    """A line of the record that a sorted folder keeps."""
-
-    path: str
-    place: str
-
-    @property
-    def folder(self) -> str:
-        return self.place.partition("/")[0]
 
 
 def plan(
@@ -67,7 +58,7 @@ def plan(
             members.setdefault(other, Filing(beside, other, folder, is_companion=True))
 
     names: defaultdict[str, Names] = defaultdict(Names)
-    given = {(line.path, line.folder): line.place.partition("/")[2] for line in earlier}
+    given = {(line.original, line.folder): line.sorted.partition("/")[2] for line in earlier}
     for (_, folder), name in given.items():
         names[folder].take(name)
     filings = []
@@ -76,6 +67,41 @@ def plan(
         for file, name in names[folder].files(had).items():
             filings.append(members[file]._replace(place=f"{folder}/{name}"))
     return filings
+
+
+def shot_of(file: Path) -> Shot:
+    return file.parent, as_compared(stem_of(file))
+
+
+def could_accompany(file: PurePath) -> bool:
+    """Whether the name may be a companion's. Any other picture stands by itself."""
+    return has_raw_suffix(file.name) or not has_image_suffix(file.name)
+
+
+def companions(pictures: Collection[Path]) -> dict[Path, list[Path]]:
+    """For `IMG_1.jpg`, files such as `IMG_1.xmp`, `IMG_1.jpg.json` and `IMG_1.CR3`."""
+    own = set(pictures)
+    by_shot = defaultdict(list)
+    for folder in filter(Path.is_dir, {picture.parent for picture in own}):
+        for file in listing(folder)[1]:
+            if file not in own and could_accompany(file):
+                by_shot[shot_of(file)].append(file)
+
+    def named_after(file: Path, name: str) -> list[Path]:
+        found = by_shot.get((file.parent, as_compared(name)), [])
+        # A picture's thumbnail (.THM) is a JPEG within, but belongs to it all the same.
+        return [
+            f
+            for f in found
+            if has_raw_suffix(f.name) or f.suffix.lower() == ".thm" or not is_image(f)
+        ]
+
+    result = {}
+    for picture in pictures:
+        twins = named_after(picture, stem_of(picture))
+        longer = (other for file in (picture, *twins) for other in named_after(file, file.name))
+        result[picture] = list(dict.fromkeys([*twins, *longer]))
+    return result
 
 
 def as_recorded(path: str) -> str:
@@ -105,18 +131,18 @@ def _earlier_folders(rows: Sequence[Row], earlier: Sequence[Placed], into: Path)
     kept: dict[Row, str] = {}
     strays = set()
     for line in earlier:
-        if (row := by_path.get(line.path)) is None:
-            if not could_accompany(PurePath(line.path)):
-                strays.add(line.path)
-        elif _suits(row, line.folder):
+        if (row := by_path.get(line.original)) is None:
+            if not could_accompany(PurePath(line.original)):
+                strays.add(line.original)
+        elif _suits(row, line.folder) and is_same_picture(row.fingerprint, line.fingerprint):
             kept[row] = line.folder
         elif row.status != "error":
-            strays.add(line.path)
-    if strays or (earlier and not any(line.path in by_path for line in earlier)):
+            strays.add(line.original)
+    if strays or (earlier and not any(line.original in by_path for line in earlier)):
         raise ShotfitError(
-            f"{into} was sorted from other predictions, and the two would mix: these have no row "
-            f"or another label for {listed(sorted(strays) or [earlier[0].path], 3)}. "
-            "Give a new folder."
+            f"{into} was sorted from other predictions, and the two would mix: these have no row, "
+            "another label or another picture for "
+            f"{listed(sorted(strays) or [earlier[0].original], 3)}. Give a new folder."
         )
     return kept
 

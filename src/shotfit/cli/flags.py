@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from shotfit.cli.claims import claim_output as claim_output
 from shotfit.common.errors import ShotfitError
 
 if TYPE_CHECKING:
@@ -18,6 +17,17 @@ if TYPE_CHECKING:
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model saved by teach, fit or import.")]
 Output = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model to write.")]
+Inputs = Annotated[
+    list[str], Argument(metavar="INPUT...", help="Images, and folders to search at any depth.")
+]
+Rows = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="A .csv or .jsonl file; by default, print."),
+]
+Known = Annotated[
+    list[Path] | None,
+    Option(metavar="DATA", help="Your own labels: class folders or a table. Can be repeated."),
+]
 Backbone = Annotated[
     str,
     Option(
@@ -88,13 +98,34 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON, for a pr
 
 
 def read_data(
-    paths: Sequence[Path], split: "Split", images: Path | None, columns: str | None, encoding: str
+    paths: Sequence[Path],
+    split: "Split",
+    images: Path | None,
+    columns: str | None,
+    encoding: str,
+    **more: Any,
 ) -> "Dataset":
     from shotfit.datasets.sources import read_dataset
 
-    return read_dataset(
-        paths, split, images=images, columns=column_pair(columns), encoding=encoding
-    )
+    pair = column_pair(columns)
+    return read_dataset(paths, split, images=images, columns=pair, encoding=encoding, **more)
+
+
+def read_known(
+    paths: Sequence[Path] | None,
+    images: Path | None,
+    columns: str | None,
+    encoding: str,
+    near: Sequence[str | Path] = (),
+) -> "Dataset":
+    from shotfit.datasets.dataset import Dataset
+
+    if not paths and (images or columns):
+        raise ShotfitError("Here --images and --columns describe a table. Give it as --known.")
+    if not paths:
+        return Dataset((), (), ())
+    data = read_data(paths, "train", images, columns, encoding, near=near, guesses=True)
+    return data.without_guesses()
 
 
 def column_pair(columns: str | None) -> tuple[str, str] | None:

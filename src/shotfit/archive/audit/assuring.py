@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shotfit.archive.audit.bounds import ASSURANCE, Counts, accuracy_interval, passes
+from shotfit.archive.audit.bounds import ASSURANCE, Counts, accuracy_interval, most_hidden, passes
 from shotfit.archive.audit.findings import Audit, Line, Offer
 from shotfit.archive.audit.sampling import (
     COUNT,
@@ -18,7 +18,7 @@ from shotfit.archive.audit.sampling import (
 from shotfit.common.errors import ShotfitError, flag, listed, warn
 from shotfit.common.labels import Label, is_none_of_these
 from shotfit.datasets.classes import Class, match_labels
-from shotfit.predictions.rows import Row
+from shotfit.predictions.rows import Reason, Row, one_each
 
 TARGET = 0.95
 _LOWER_TARGETS = (0.99, 0.98, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5)
@@ -46,7 +46,7 @@ def audit(
     """
     if not 0 < target <= 1:
         raise ShotfitError(f"The target is a share from 0 to 1, as in {flag('target', 0.95)}.")
-    rows = list({row.path: row for row in rows}.values())
+    rows = one_each(rows)
     order = in_drawing_order(rows, seed)
     sample = draw_sample(rows, count, seed)
     check_answered(sample, answers)
@@ -74,6 +74,7 @@ def audit(
         instead=None if assured else eligible.nearest_offer(target),
         more_checks=None if assured else _more_checks(order, len(sample), eligible, target),
         rows=marked,
+        mistakes=0 if line is None else eligible.hidden_above(line, target),
     )
 
 
@@ -101,6 +102,10 @@ class _Tally:
         if not len(passing := self.passing(target, self.checked, self.mistakes)):
             return None, 0
         return float(self.lines[passing[-1]]), int((self.rows - self.checked)[passing[-1]])
+
+    def hidden_above(self, line: float, target: float) -> int:
+        found = self.mistakes[self.lines == line]
+        return int(most_hidden(self.size, int(self.checked[-1]), target, found)[0])
 
     def nearest_offer(self, target: float) -> Offer | None:
         for lower in _LOWER_TARGETS:
@@ -177,9 +182,17 @@ def _confidence(row: Row) -> float:
 
 def _marked(row: Row, truth: Mapping[str, Label], line: float | None) -> Row:
     if row.path in truth:
-        return Row(row.path, truth[row.path], 1.0, "known")
+        return Row(row.path, truth[row.path], 1.0, "known", fingerprint=row.fingerprint)
     if line is not None and _may_be_ok(row) and _confidence(row) >= line:
         return replace(row, status="ok", reason="")
-    if row.status == "ok":  # A training image keeps its reason, which keeps it out of samples.
-        return replace(row, status="unsure", reason=row.reason or "not assured")
-    return row
+    if row.reason == "unchecked":
+        return replace(row, reason="not assured")
+    return not_assured(row)
+
+
+def not_assured(row: Row) -> Row:
+    if row.status != "ok" and row.reason != "unchecked":
+        return row
+    # A training image keeps its reason, which keeps it out of samples.
+    reason: Reason = "trained on" if row.reason == "trained on" else "not assured"
+    return replace(row, status="unsure", reason=reason)

@@ -88,8 +88,8 @@ class Familiarity(nn.Module):
         strangeness = strangeness + self.strictness * _STRICTER
         if texts is None:
             return 1 - _ramp(strangeness, *_STRANGE), torch.zeros_like(strangeness)
-        lead, usual = self._lead(pooled, texts), self._lead(self.means, texts).amin().clamp(max=0)
-        shortfall = (usual - lead).clamp(0, _MOST_SHORTFALL)
+        lead, usual = self._lead(pooled, texts), self._lead(self.means, texts).amin(0).clamp(max=0)
+        shortfall = (usual - lead).clamp(0.0, _MOST_SHORTFALL)
         strangeness = strangeness + self.strictness * _PER_SHORTFALL * shortfall
         named = _ramp(lead - self.strictness * _FURTHER_LEAD, *_NAMED)
         return 1 - _ramp(strangeness, *_STRANGE), named
