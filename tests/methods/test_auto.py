@@ -149,7 +149,7 @@ def test_a_picture_that_the_names_fit_worse_than_any_class_is_a_stranger():
     familiarity = Familiarity(scale=100)
     pooled = unit(axes[targets, None] + 0.4 * axes[7] + noise)
     familiarity.fit(pooled, targets, torch.arange(40), axes[7:])
-    worse = unit(axes[:1] + 0.3 * axes[2] + 0.5 * axes[7])
+    worse = unit(axes[:1] + 1.1 * axes[2] + 0.8 * axes[7])
     assert familiarity(worse)[0] == 1
     assert familiarity(worse, 0.4 * axes[:2])[0] < 0.5
     assert (
