@@ -170,7 +170,7 @@ parser.add_argument("data", type=Path)
 parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
 arguments = parser.parse_args()
 warnings.simplefilter("ignore", ShotfitWarning)
-backbone = load_backbone(BACKBONE, device="cpu", precision="bf16")
+backbone = load_backbone(BACKBONE, device="cpu")
 encoder = Encoder(backbone, FeatureCache())
 for section in arguments.only:
     SECTIONS[section]()
