@@ -138,7 +138,7 @@ def test_a_file_whose_picture_has_been_replaced_is_asked_about(app, enter, archi
     tiny.picture((9, 9, 9), 99).save(archive / "red-0040.png")
     app.field.project.update()
     settle(page := enter(app, "teach?way=again"))
-    assert (names(page), texts(page, ".card .note")) == (["red-0040.png"], ["Its file has changed"])
+    assert (names(page), texts(page, ".card .note")) == (["red-0040.png"], ["File changed"])
     assert "red-0040.png" not in known(app.field)
     press(page, "c")
     page.wait_for_selector(".card.mine")

@@ -141,6 +141,7 @@ def test_new_pictures_get_a_check_of_their_own(passed, field, archive):
     write_archive(archive, each=10, seed=1)
     field.project.update()
     assert (having("ok", field), field.advice()) == (assured, "by hand")
+    assert len(field.suggest(60)) == 30
     second = field.check(0.7, 15)
     assert all("-1" in Path(path).name for path in second.ask())
     assert answer(second).sentence == (

@@ -49,9 +49,8 @@ class Server:
         """By way of a file that only this user can read, since all can read a command line."""
         # A browser in a sandbox reads only the home folder, and nothing hidden in it.
         is_home = project.path.is_relative_to(Path.home())
-        (folder := project.database.folder() if is_home else cache_folder()).mkdir(
-            parents=True, exist_ok=True
-        )
+        folder = project.database.folder() if is_home else cache_folder()
+        folder.mkdir(parents=True, exist_ok=True)
         self._door = folder.absolute() / f"open-{zlib.crc32(os.fsencode(project.path)):08x}.html"
         self._door.unlink(missing_ok=True)
         page = _DOOR.format(self.address)

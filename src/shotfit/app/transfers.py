@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
@@ -94,10 +93,9 @@ def _tagged(field: Field, file: Path, query: Query) -> Response:
 def _labels(field: Field, file: Path, query: Query) -> Response:
     is_named = "image" in query or "label" in query
     columns = (query.get("image", "image"), query.get("label", "label")) if is_named else None
-    places: dict[str, Any] = {"images": _root(field), "near": field.project.folders}
-    return as_json(
-        field.take_labels(read_dataset(file, "train", columns=columns, guesses=True, **places))
-    )
+    root, near = _root(field), field.project.folders
+    known = read_dataset(file, "train", images=root, columns=columns, near=near, guesses=True)
+    return as_json(field.take_labels(known))
 
 
 def _class_folders(field: Field) -> list[Path]:
@@ -135,10 +133,8 @@ def _route(path: str, transfer: Transfer) -> Route:
     """`transfer` is given the request's body as a file, under the query's `name`."""
 
     def run(field: Field, body: bytes, query: Query) -> Response:
-        # Beside the project, whose next opening clears away what a kill has left.
-        with tempfile.TemporaryDirectory(
-            None, "scratch-", field.project.database.folder()
-        ) as folder:
+        side = field.project.database.folder()  # whose next opening clears what a kill leaves
+        with tempfile.TemporaryDirectory(prefix="scratch-", dir=side) as folder:
             (file := Path(folder, portable(query.get("name", "table.csv")))).write_bytes(body)
             try:
                 return transfer(field, file, query)

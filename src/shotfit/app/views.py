@@ -110,7 +110,8 @@ def overview(field: Field) -> dict[str, Any]:
         labels, is_learning = field.labels, learner.is_behind
         model = learner.scored or learner.latest  # A large archive is usable before it is scored.
         mine, now = Counter(labels.taught.values()), dict[str, Any]()
-        states, sizes, examples = dict[str, int].fromkeys(STATES, 0), mine, {}
+        states: dict[str, int] = dict.fromkeys(STATES, 0)
+        sizes, examples = mine, {}
         if model:
             gallery = model.gallery
             every, now["advice"], now["readiness"] = field.outlook(model, model is learner.scored)
@@ -133,7 +134,8 @@ def overview(field: Field) -> dict[str, Any]:
             check |= {"verdict": sample.verdict and sample.verdict._asdict()}
         to_undo, to_redo = project.history.neighbours()
         now |= {"revision": project.database.revision, "is_tuned": learner.is_tuned}
-    unread = model.unread if model else ()
+    unread, pictures = model.unread if model else (), sum(states.values())
+    states["unreadable"] = len(project.library.unreadable)
     return now | {
         "title": ", ".join(folder.name or str(folder) for folder in project.folders),
         "project": str(project.path),
@@ -144,8 +146,8 @@ def overview(field: Field) -> dict[str, Any]:
         "is_reading": project.is_reading,
         "is_learning": is_learning,
         "has_model": bool(learner.latest and learner.latest.predictor),
-        "pictures": sum(states.values()),
-        "states": {**states, "unreadable": len(project.library.unreadable)},
+        "pictures": pictures,
+        "states": states,
         "none_of_these": sizes[0],
         "classes": [
             {"id": id, "label": label, "text": text, "mine": mine[id], "pictures": sizes[id]}

@@ -31,10 +31,7 @@ def run(
     duplicates: Annotated[
         bool, Option("--duplicates", help="Find pictures that are there twice, even scanned again.")
     ] = False,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="A .csv or .jsonl file; by default, print."),
-    ] = None,
+    output: flags.Rows = None,
     top: Annotated[int, Option(metavar="K", min=1, help="How many matches to give.")] = 50,
     backbone: flags.Backbone = BACKBONE,
     device: flags.Device = None,

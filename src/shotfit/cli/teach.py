@@ -19,12 +19,7 @@ def run(
         Path | None,
         Option(metavar="FILE", help="Keeps your work. By default it lies beside the first folder."),
     ] = None,
-    known: Annotated[
-        list[Path] | None,
-        Option(
-            metavar="DATA", help="Labels that you have: class folders or a table. Can be repeated."
-        ),
-    ] = None,
+    known: flags.Known = None,
     classes: Annotated[
         Path | None, Option(metavar="FILE", help="Class names to start with, one a line.")
     ] = None,
@@ -58,15 +53,10 @@ def run(
     """
     from shotfit.app.server import Server
     from shotfit.datasets.classes import read_classes
-    from shotfit.datasets.dataset import Dataset
     from shotfit.project import Project
 
     named = read_classes(classes, encoding) if classes else ()
-    labels = (
-        flags.read_known(known, images, columns, encoding, folders)
-        if known
-        else Dataset((), (), ())
-    )
+    labels = flags.read_known(known, images, columns, encoding, folders)
     with ExitStack() as stack:
         server = stack.enter_context(closing(Server(port)))
         opened = Project(project, folders, backbone=backbone, device=device, precision=precision)
@@ -78,8 +68,6 @@ def run(
         complain("Press Ctrl+C here to stop. To go on later, run the same command again.")
         if not no_browser:
             server.open_browser(opened)
-            stack.callback(server.close)
-        opened.start(
-            field, lambda: (labels or named) and field.take_labels(labels, named, once=True)
-        )
+            stack.callback(server.close)  # first, so that its file goes before the project closes
+        opened.start(field, lambda: field.take_labels(labels, named, once=True))
         server.run(field)

@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain, count
 from typing import Any, Self
 
 import numpy as np
@@ -39,7 +40,7 @@ class Pictures:
         results = track(encoder.stream(paths), "Studying", len(paths), progress)
         for path, result in zip(paths, results, strict=True):
             if isinstance(result, Encoded):
-                matrix.add(result.digest, result.views.rows[0])
+                matrix.add([result.digest], result.views.rows)
                 digests[path] = result.digest
             else:
                 unreadable[path] = result.reason
@@ -76,32 +77,30 @@ class Matrix:
         self.places: dict[bytes, int] = {}
         self.parts = encoder.encoding.parts("plain", encoder.taps)
         self.width = encoder.backbone.width + len(encoder.taps) * encoder.backbone.image_width
-        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
-    def add(self, digest: bytes, row: torch.Tensor) -> None:
-        if digest not in self.places:
-            content = row.clamp(_HALF.min, _HALF.max).half().numpy().tobytes()
-            try:
-                self._file.seek(len(self.places) * len(content))
-                while content:
-                    content = content[self._file.write(content) :]
-            except OSError as error:
-                raise ShotfitError(
-                    f"Cannot write in {tempfile.gettempdir()}: {error.strerror}. Make room there."
-                ) from error
-            self.places[digest] = len(self.places)
+    def add(self, digests: Sequence[bytes], rows: torch.Tensor) -> None:
+        """A row for each of these, which differ, and are all new or all there already."""
+        if not digests or digests[0] in self.places:
+            return
+        try:
+            self._file.seek(2 * self.width * len(self.places))
+            self._file.write(rows.clamp(_HALF.min, _HALF.max).half().numpy().tobytes())
+            self._file.flush()
+        except OSError as error:
+            folder = tempfile.gettempdir()
+            raise ShotfitError(f"Cannot write in {folder}: {error.strerror}. Make room.") from error
+        self.places.update(zip(digests, count(len(self.places))))
 
     def load(self, digests: Iterable[bytes]) -> None:
         """Add those that the cache has, without opening their files."""
-        for some in batches((d for d in digests if d not in self.places), _CHUNK):
+        for some in batches((d for d in dict.fromkeys(digests) if d not in self.places), _CHUNK):
             keys = {digest: [key_of(digest, part) for part in self.parts] for digest in some}
-            wanted = [key for own in keys.values() for key in own]
-            found = self.encoder.cache.find(wanted) if self.encoder.cache else {}
-            for digest, own in keys.items():
-                if all(key in found for key in own):
-                    row = bytearray().join(map(found.__getitem__, own))
-                    self.add(digest, torch.frombuffer(row, dtype=torch.float32))
+            found = self.encoder.cache.find([*chain(*keys.values())]) if self.encoder.cache else {}
+            whole = [digest for digest in some if all(key in found for key in keys[digest])]
+            content = bytearray().join(found[key] for digest in whole for key in keys[digest])
+            self.add(whole, torch.from_numpy(np.frombuffer(content, np.float32)))
 
     def pictures(self, digests: Mapping[str, bytes]) -> Pictures:
         """Of these files, each given with its digest."""

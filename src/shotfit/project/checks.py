@@ -119,17 +119,14 @@ class Checks:
         if not (guesses := [Guess(*own, said.reason(at)) for at, own in every if is_wanted[at]]):
             return
         if NO_CLASS in said.classes:
-            raise ShotfitError(
-                "There is nothing to check yet. Label pictures of two classes first."
-            )
+            raise ShotfitError("There is nothing to check yet. Label two classes first.")
         # The same labels give the same sample, so that drawing again is of no use.
         order = shuffled(guesses, int(labels.fingerprint[:8], 16))
         with self._adding() as connection:
             merges = [(old, id) for old, id in labels.successors.items() if isinstance(old, int)]
             row = self.field, model, self._history.newest_class(), json.dumps(merges)
-            id = connection.execute(
-                "INSERT INTO guess_sets VALUES (NULL, ?, ?, ?, ?)", row
-            ).lastrowid
+            query = "INSERT INTO guess_sets VALUES (NULL, ?, ?, ?, ?)"
+            id = connection.execute(query, row).lastrowid
             rows = ((id, *guess) for guess in order)
             connection.executemany("INSERT INTO guesses VALUES (?, ?, ?, ?, ?)", rows)
             self._add_terms(connection, id, min(count, len(order)), target)
@@ -161,10 +158,8 @@ class Checks:
             labels = self.labels()
             answers = {p: labels.taught[p] for p in sample.pictures if p in labels.taught}
             answers |= sample.answers
-            pairs = (
-                (g.class_id, answers.get(g.picture, NO_CLASS))
-                for g in sample.guesses[: sample.count]
-            )
+            asked = sample.guesses[: sample.count]
+            pairs = ((guess.class_id, answers.get(guess.picture, NO_CLASS)) for guess in asked)
             agree = [len({labels.successors.get(id, id) for id in pair}) == 1 for pair in pairs]
             self._add_verdict(sample, _verdict(sample, agree), answers)
 
@@ -206,33 +201,26 @@ class Checks:
             labels, samples = self.labels(), self.samples()
             if self._placed[0] != (gallery, samples):  # which takes too long to do for each label
                 self._placed = (gallery, samples), [_placed(own, gallery) for own in samples]
-            placed = self._placed[1]
+            placed = self._placed[1][::-1]
         is_free, promises = gallery.is_inside.copy(), []
         is_free[gallery.present(labels.taught)] = False
-        for sample, (positions, frozen, confidences, _) in zip(
-            samples[::-1], placed[::-1], strict=True
-        ):
-            become, (ids, which) = (
-                sample.classes_now(labels),
-                np.unique(frozen, return_inverse=True),
-            )
+        for sample, (places, frozen, confidences, _) in zip(samples[::-1], placed, strict=True):
+            become = sample.classes_now(labels)
+            ids, which = np.unique(frozen, return_inverse=True)
             classes = np.array([become.get(id, NO_CLASS) for id in ids], np.int64)[which]
-            kept = is_free[positions] & (classes != NO_CLASS)
+            kept = is_free[places] & (classes != NO_CLASS)
             if kept.any() and (share := _least_right(sample, labels, int(kept.sum()))) is not None:
-                promises.append(
-                    (sample, Promise(positions[kept], classes[kept], confidences[kept], share))
-                )
-                is_free[positions[kept]] = False
+                promise = Promise(places[kept], classes[kept], confidences[kept], share)
+                promises.append((sample, promise))
+                is_free[promise.positions] = False
         return promises
 
     def _read(self, connection: sqlite3.Connection) -> list[Sample]:
         def rows(query: str, id: int) -> list[Any]:
             return connection.execute(query, (id,)).fetchall()
 
-        samples = []
-        for id, _, model, newest, merges in rows(
-            "SELECT * FROM guess_sets WHERE field = ?", self.field
-        ):
+        samples, sets = [], rows("SELECT * FROM guess_sets WHERE field = ?", self.field)
+        for id, _, model, newest, merges in sets:
             check, _, count, target, *_ = max(rows("SELECT * FROM checks WHERE guess_set = ?", id))
             found = rows("SELECT * FROM verdicts WHERE check_id = ?", check)
             if ("guesses", id) not in (cache := self.database.cache):

@@ -75,15 +75,15 @@ class Field:
     def suggest(self, count: int = 12) -> list[Row]:
         """The pictures most worth labelling now, the best first, as "unsure" rows.
 
-        Those whose pixels have changed since they were labelled come before all others.
+        Those whose pixels have changed since they were labelled come before all others, and those
+        that a check assures only once no other is left.
         """
         if count < 1:
             raise ShotfitError(f"Cannot suggest {count} pictures. Ask for at least one.")
         gallery, model = self.project.whole(), self.learner.model()
         changed = gallery.present(self.changed(gallery))[:count]
-        positions = changed + model.worth_asking(
-            count - len(changed), [*self.settled(gallery), *changed]
-        )
+        passed = [*self.settled(gallery), *changed]
+        positions = changed + model.worth_asking(count - len(changed), passed)
         rows = self._guessed(gallery, positions, model.guesses(positions))
         return [_of_file(gallery, gallery.files(row.path)[0], row) for row in rows]
 
@@ -99,15 +99,11 @@ class Field:
             ShotfitError: A path is of none of the project's pictures. Nothing is then stored.
         """
         given: dict[str, int | str | list[str] | None] = {}
-        for picture, (path, label) in zip(
-            self.project.pictures_at(labels), labels.items(), strict=True
-        ):
-            is_list = isinstance(label, Iterable) and not isinstance(label, str)
-            if label is not None and is_list != self.multiple:
-                wanted = "a list of keywords" if self.multiple else "one label"
-                raise ShotfitError(f"'{self.name}' takes {wanted} for {path}, not {label!r}.")
+        for picture, label in zip(self.project.pictures_at(labels), labels.values(), strict=True):
             if isinstance(label, Iterable) and not isinstance(label, str):
                 given[picture] = [str(as_label(one)) for one in label]
+            elif self.multiple and label is not None:
+                raise ShotfitError(f"'{self.name}' takes a list of keywords, not {label!r}.")
             else:
                 given[picture] = None if label is None else str(as_label(label))
         with self.edit() as draft:
@@ -153,10 +149,8 @@ class Field:
         if self.multiple:
             raise ShotfitError(f"'{self.name}' has keywords, which cannot be taken from a file.")
         mine = known.without_guesses()
-        given = map(Path, map(name_of, mine.images))
-        paths = {
-            str(p.parent.resolve() / p.name): t for p, t in zip(given, mine.targets, strict=True)
-        }
+        given = (str(p.parent.resolve() / p.name) for p in map(Path, map(name_of, mine.images)))
+        paths = dict(zip(given, mine.targets, strict=True))
         self.project.refresh()
         files = pictures.identify(self.project.database, paths)
         if lost := [path for path in paths if path not in files]:
@@ -284,17 +278,21 @@ class Field:
         }
 
     def settled(self, gallery: Gallery) -> list[int]:
-        """The positions never to ask about."""
-        decided = gallery.present([*self.labels.decided, *self.checks.awaited()])
-        return [*decided, *np.flatnonzero(~gallery.is_inside).tolist()]
+        """The positions not to ask about. The assured are among them until nothing else is left."""
+        is_open = gallery.is_inside.copy()
+        is_open[gallery.present([*self.labels.decided, *self.checks.awaited()])] = False
+        is_left = is_open.copy()
+        for promise in self.checks.promises(gallery):
+            is_left[promise.positions] = False
+        settled: list[int] = np.flatnonzero(~(is_left if is_left.any() else is_open)).tolist()
+        return settled
 
     def outlook(self, model: "Model", is_scored: bool = True) -> tuple[States, Advice, float]:
         """The pictures' states, the advice, and how near a check is, from 0 to 1."""
         gallery, labels = model.gallery, self.labels
         guesses = model.everything if is_scored else Guesses.none(len(gallery))
-        states = States(
-            gallery, guesses, labels, self.checks.promises(gallery), self.checks.awaited()
-        )
+        promises, awaited = self.checks.promises(gallery), self.checks.awaited()
+        states = States(gallery, guesses, labels, promises, awaited)
         left, mine = int(states.is_left.sum()), int(states.having("mine").sum())
         falling = np.sort(states.confidences[states.is_left & (states.classes >= 0)])[::-1]
         expected = (falling.cumsum() / np.arange(1, len(falling) + 1) >= TARGET).sum()

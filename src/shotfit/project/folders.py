@@ -1,5 +1,6 @@
 """Which project goes with which folders, whatever has been renamed, moved or copied."""
 
+import glob
 import hashlib
 import os
 import sqlite3
@@ -135,9 +136,8 @@ def _holds(connection: sqlite3.Connection, folder: Path) -> bool:
 
 
 def _successor(connection: sqlite3.Connection, old: Path, among: Sequence[Path]) -> Path | None:
-    return next(
-        (new for new in among if new.is_dir() and _shares(connection, new, old) > 0.5), None
-    )
+    folders = filter(Path.is_dir, among)
+    return next((new for new in folders if _shares(connection, new, old) > 0.5), None)
 
 
 def _shares(connection: sqlite3.Connection, folder: Path, old: Path | None) -> float:
@@ -148,10 +148,9 @@ def _shares(connection: sqlite3.Connection, folder: Path, old: Path | None) -> f
         return 0.0
 
     def is_met(file: str) -> bool:
-        is_unchanged = file in met and met[file][2] == str(stamp_of(file))
-        return not pictures.isdisjoint(
-            met[file][:1] if is_unchanged else pictures_in(connection, file)
-        )
+        if file in met and met[file][2] == str(stamp_of(file)):
+            return met[file][0] in pictures
+        return not pictures.isdisjoint(pictures_in(connection, file))
 
     def share(files: Sequence[Path]) -> float:
         return sum(is_met(str(file)) for file in files) / max(1, min(len(files), len(pictures)))
@@ -175,10 +174,11 @@ def _restrict(database: Database, folders: Sequence[Path]) -> None:
             needs = {folder: 0o5} | dict.fromkeys(islice(images_under(folder), 1), 0o4)
             for place, need in (dict.fromkeys(folder.parents, 0o1) | needs).items():
                 facts = place.stat()
-                group = facts.st_mode >> 3 if facts.st_gid == own.st_gid else facts.st_mode
-                mode &= (
-                    0o700 | 0o070 * (group & need == need) | 0o007 * (facts.st_mode & need == need)
-                )
-        database.path.chmod(mode)
+                others = facts.st_mode
+                group = others >> 3 if facts.st_gid == own.st_gid else others
+                mode &= 0o700 | 0o070 * (group & need == need) | 0o007 * (others & need == need)
+        copies = database.path.parent.glob(f"{glob.escape(database.path.name)}.format-*")
+        for file in database.path, *copies:
+            file.chmod(mode)
     if database.side.exists():
         database.folder()

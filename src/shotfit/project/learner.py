@@ -10,7 +10,7 @@ from shotfit.common.errors import ShotfitError
 from shotfit.common.progress import reported_to
 from shotfit.datasets.projects import NONE
 from shotfit.project.checks import Checks
-from shotfit.project.labels import Labels
+from shotfit.project.labels import Label, Labels
 from shotfit.project.library import Pace, Progress, Stage
 
 if TYPE_CHECKING:
@@ -87,10 +87,7 @@ class Learner:
             return Labels(classes, {p: own for p, own in labels.labels.items() if p not in asked})
 
         if self._multiple:  # There is no model of keywords, so only which are labelled counts.
-            none = {
-                p: (labels.labels[p][0]._replace(class_id=NONE, has=True),) for p in labels.taught
-            }
-            return Labels({}, none)
+            return Labels({}, dict.fromkeys(labels.taught, (Label(NONE, True, "", ""),)))
         basis = self.cached("basis", (labels, samples), without_answers) if samples else labels
         return basis if basis.fingerprint == tuned else labels
 
@@ -108,9 +105,8 @@ class Learner:
             raise ShotfitError("There is nothing to tune yet. Label pictures of two classes first.")
         if is_wanted and not (backbone := self._library.encoder.backbone).image_shape:
             raise ShotfitError(f"Only a vision transformer can be tuned, not '{backbone.name}'.")
-        self._database.set(
-            True, **{self._setting: self.to_learn().fingerprint if is_wanted else None}
-        )
+        taught = self.to_learn().fingerprint if is_wanted else None
+        self._database.set(True, **{self._setting: taught})
 
     def tune(self, is_interrupted: Callable[[], bool]) -> None:
         """The model is kept beside the project, so that it is made only once."""

@@ -215,32 +215,28 @@ class Library:
             self._pin(matrix, len(stamps), files)
 
         unreadable, waiting, pace = {}, {}, Pace()
-        shown = len(self.gallery or ())
+        shown, total = len(self.gallery or ()), len(stamps)
         for done, (path, found) in enumerate(self._encoded(matrix, new, stamps), len(files) + 1):
             if isinstance(found, str):
                 check_folders(self.folders)
                 unreadable[path] = found
             else:
                 waiting[path] = found
-            is_due = len(stamps) > len(files) + len(waiting) >= max(USABLE, shown * _GROWTH)
+            is_due = total > len(files) + len(waiting) >= max(USABLE, shown * _GROWTH)
             if is_due or len(waiting) == _PER_COMMIT:
                 files |= pictures.record(self._database, waiting)
                 waiting = {}
             if is_due:
                 self.gallery, shown = Gallery(dict(files), outside, matrix), len(files)
-            self._progress = Progress(
-                "reading", done, len(stamps), pace.seconds_left(done, len(stamps))
-            )
+            self._progress = Progress("reading", done, total, pace.seconds_left(done, total))
             yield self._progress
         files = pictures.reconcile(self._database, files | pictures.record(self._database, waiting))
-        self._stamps, self.unreadable = (
-            stamps,
-            {p: unreadable[p] for p in unreadable.keys() - outside},
-        )
+        self.unreadable = {path: unreadable[path] for path in unreadable.keys() - outside}
+        self._stamps = stamps
         if not (self.gallery and self.gallery.is_of(files, outside)):
             self.gallery = Gallery(files, outside, matrix)
             self._pin(matrix, len(files), files)
-        self._progress = Progress("done", len(stamps), len(stamps))
+        self._progress = Progress("done", total, total)
 
     def _encoded(
         self, matrix: "Matrix", paths: Sequence[str], stamps: Mapping[str, str]
@@ -263,7 +259,7 @@ class Library:
                 with self.lock:
                     result = next(results)
                 if not isinstance(result, UnreadableImageError):
-                    matrix.add(result.digest, result.views.rows[0])
+                    matrix.add([result.digest], result.views.rows)
                 yield path, result
 
         return prefetched(hashed, encoded(), 4)

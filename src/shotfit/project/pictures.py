@@ -94,9 +94,8 @@ def reconcile(database: Database, files: Mapping[str, File]) -> dict[str, File]:
     known, labelled = recorded(database)
     paths = {file.picture: path for path, file in files.items()}
     # The last place of a picture that has gone is kept, to recognise it by.
-    left = [
-        (os.fsencode(p),) for p, file in known.items() if file.picture in paths and not stamp_of(p)
-    ]
+    away = (path for path in known.keys() - files.keys() if not stamp_of(path))
+    left = [(os.fsencode(path),) for path in away if known[path].picture in paths]
     with database.reading() as connection:
         changes = connection.execute(
             "SELECT new.id, old.id, old.thumbnail FROM pictures new JOIN pictures old "

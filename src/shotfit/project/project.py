@@ -60,17 +60,14 @@ class Project:
         precision: str = "auto",
         user: str | None = None,
     ) -> None:
-        given = archive_folders(
-            [folders] if isinstance(folders, str | os.PathLike) else folders or ()
-        )
+        several = [folders] if isinstance(folders, str | os.PathLike) else folders
+        given = archive_folders(several or ())
         if not (given or (path and os.path.lexists(path))):
             start = f"There is no project {path}." if path else "No folder was given."
             raise ShotfitError(f"{start} To make one, give a folder that holds pictures.")
         self.path = Path(os.path.realpath(path or project_of(given)))
         if is_within(self.path, given):
-            warn(
-                f"{self.path} is inside the archive. Outside, it would outlast that folder's loss."
-            )
+            warn(f"{self.path} is inside the archive, and would be lost with it. Keep it outside.")
         self.database = Database(self.path)
         self.worker: Worker | None = None
         self.task: tuple[int, int] | None = None  # how far a long export has come
@@ -164,9 +161,7 @@ class Project:
         self.refresh()
         had, gone = self.database.settings["folders"], os.path.realpath(folder)
         if gone not in had or len(had) == 1:
-            raise ShotfitError(
-                f"{folder} must be one of several folders, and they are {listed(had)}."
-            )
+            raise ShotfitError(f"Cannot forget {folder}. The project has only {listed(had)}.")
         with self.database.writing(False, folders=[f for f in had if f != gone]) as connection:
             files = connection.execute("SELECT path FROM files").fetchall()
             within = [row for row in files if is_within(os.fsdecode(row[0]), [Path(gone)])]

@@ -101,10 +101,9 @@ class Worker:
                 elif learner.is_behind and pauses >= len(gallery) // _PICTURES_A_PAUSE:
                     self._score_unless_overtaken(seen)
             with suppress(ShotfitError):  # The next decision will tell of it.
-                if pictured != (seen, gallery) and not keep_thumbnails(
-                    database, gallery.held, _THUMBNAILS_A_PAUSE
-                ):
-                    pictured = seen, gallery
+                if pictured != (seen, gallery):
+                    has_more = keep_thumbnails(database, gallery.held, _THUMBNAILS_A_PAUSE)
+                    pictured = None if has_more else (seen, gallery)
 
     def _score_unless_overtaken(self, revision: int) -> None:
         """After a new decision, the processor is better spent on the next questions."""

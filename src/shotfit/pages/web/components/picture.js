@@ -17,7 +17,7 @@ export const isOffered = (picture) => !isDecided(picture) && classOf(picture) !=
 /** A few words on where its label comes from, and why it may be doubtful. */
 export function noteOn(picture, desk) {
   const [[guess, confidence] = [], [runnerUp] = []] = picture.guesses;
-  if (picture.state === "changed" && !isDecided(picture)) return "Its file has changed";
+  if (picture.state === "changed" && !isDecided(picture)) return "File changed";
   if (isDoubted(picture)) return `Looks like ${desk.nameOf(picture.looks_like)}`;
   if (picture.mine === desk.skipped) return "Left for later";
   if (picture.mine !== null) {

@@ -18,7 +18,7 @@ function advice({ advice, readiness, check, classes }, mayStop) {
   if (check && !check.verdict) return ["Your check is unfinished.", link("", "#check", "Back to the check")];
   if (advice === "done") return ["No picture is left to label.", finish];
   if (classes.filter(({ mine }) => mine).length < 2) return [];
-  if (advice === "by hand") return [mayStop ? "The model is sure of the rest." : "So few are left that a check would save nothing.", finish];
+  if (advice === "by hand") return [mayStop ? "The model is sure of the rest." : "Few enough are left to label them yourself.", finish];
   return advice === "check" ? [link(".button.ready", "#check?new", "Ready for the check")] : ["On the way to the check", meter(readiness)];
 }
 
