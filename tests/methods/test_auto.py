@@ -244,7 +244,7 @@ def test_the_second_opinion_is_kernel_ridge_regression(monkeypatch):
         similar[:24], torch.eye(3)[targets[:24]]
     )
     ours = opinion(torch.zeros(30, 3), layers, torch.ones(3) > 0)
-    close(ours, 4 * oracle.predict(similar), 2e-3)
+    close(ours, 4 * (oracle.predict(similar) - 0.08 * np.log(8)), 2e-3)
 
 
 def test_classes_that_no_plane_parts_need_the_second_opinion():

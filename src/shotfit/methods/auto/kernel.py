@@ -23,6 +23,7 @@ _DIRECTIONS = 32
 _DEEPER = 1.6  # times the say of the layer before
 # At its full say, the weights of the first opinion's logits and of its own scores, of 0 to 1.
 _FIRST_WEIGHT, _OWN_WEIGHT = 0.6, 4.0
+_BALANCE = 0.08  # score for a class that is e times smaller, since ridge leans to the large ones
 # Its say grows between these sizes of a typical picture's class. A few pictures show no shape.
 _CLASS_SIZES = (4.0, 7.0)
 
@@ -34,13 +35,14 @@ def say_of(targets: Tensor, mastery: float) -> float:
 
 
 class KernelRidge(nn.Module):
-    """`weight` and `dual` have a row for each class."""
+    """`weight`, `dual` and `bias` have a row for each class."""
 
     def __init__(self) -> None:
         super().__init__()
         self.centre, self.spread = nn.Buffer(torch.empty(0)), nn.Buffer(torch.empty(0))
         self.directions, self.anchors = nn.Buffer(torch.empty(0)), nn.Buffer(torch.empty(0))
         self.weight, self.dual = nn.Buffer(torch.empty(0)), nn.Buffer(torch.empty(0))
+        self.bias = nn.Buffer(torch.empty(0))
         self.first_weight = nn.Buffer(torch.ones(()))
         self.imageless_score = nn.Buffer(torch.zeros(()))
 
@@ -48,7 +50,7 @@ class KernelRidge(nn.Module):
         """The logits of both opinions, given those of the first."""
         described = self._described(layers)
         curved = _curved(F.linear(described, self.directions) @ self.anchors.T)
-        own = F.linear(described, self.weight) + F.linear(curved, self.dual)
+        own = F.linear(described, self.weight, self.bias) + F.linear(curved, self.dual)
         return self.first_weight * first + torch.where(has_images, own, self.imageless_score)
 
     def fit(
@@ -67,15 +69,16 @@ class KernelRidge(nn.Module):
         inverse = torch.linalg.inv(kernel + _RIDGE * torch.eye(len(kernel)))
         wanted = F.one_hot(targets, first.shape[1]).float()
         dual = inverse @ wanted
+        bias = -_BALANCE * wanted.sum(0).clamp(min=1).log()
         left_out = (wanted - dual / inverse.diagonal()[:, None])[is_held]
 
         weights = torch.tensor([1 - say * (1 - _FIRST_WEIGHT), say * _OWN_WEIGHT])
-        both = weights[0] * first + weights[1] * left_out
+        both = weights[0] * first + weights[1] * (left_out + bias)
         first_weight, own_weight = weights * calibration(both, targets[is_held]) ** say
         self.first_weight = first_weight.clone()
         self.dual = own_weight / math.e * dual.T
-        self.weight = self.dual @ described
-        self.imageless_score = own_weight * left_out.topk(2).values.mean()
+        self.weight, self.bias = self.dual @ described, own_weight * bias
+        self.imageless_score = own_weight * (left_out.topk(2).values.mean() + bias.max() / 2)
 
     def _described(self, layers: Sequence[Tensor]) -> Tensor:
         """Unit vectors. Half is every layer, standardised, and half the centred pooled feature."""

@@ -26,12 +26,13 @@ _IMPOSSIBLE = -1e4  # a logit; an infinite one would spoil the gradients of test
 _NEARNESS_WEIGHT = 3.0  # logits for being e times nearer to an example of no class than to a class
 _PLENTY = 10_000  # images, beyond which further views cost time and memory and add nothing
 _TINY = 1e-30
+_OPINION_ROWS = "weight", "dual", "bias"
 
 
 class AutoModel(Model["Auto"]):
     """One linear score for each class, and one for each kind of example of "none of these"."""
 
-    per_class = ("weight", "bias", "has_images", "opinion.weight", "opinion.dual")
+    per_class = ("weight", "bias", "has_images", *(f"opinion.{name}" for name in _OPINION_ROWS))
 
     none_weight: Tensor
     none_bias: Tensor
@@ -133,10 +134,8 @@ class AutoModel(Model["Auto"]):
         self.familiarity.fit(*evidence.members(), subject_features(self.backbone))
         self.typical_image = evidence.typical_image
         self.opinion = evidence.second_opinion()
-        if self.opinion:
-            self.opinion.weight, self.opinion.dual = map(
-                self._by_class, (self.opinion.weight, self.opinion.dual)
-            )
+        for name in _OPINION_ROWS if self.opinion else ():
+            setattr(self.opinion, name, self._by_class(getattr(self.opinion, name)))
         if task.unlabelled and self.method.rounds and evidence.unlabelled_rows:
             others = self._features(task.unlabelled.features(taps=self.taps)[:, 0])
             familiar, _ = self.familiarity(unit(others.pooled))
@@ -158,7 +157,7 @@ class AutoModel(Model["Auto"]):
 
     def _by_class(self, rows: Tensor) -> Tensor:
         """With a row of zeros for "none of these"."""
-        return rows.new_zeros(len(self.names), rows.shape[1]).index_put((~self.is_none,), rows)
+        return rows.new_zeros(len(self.names), *rows.shape[1:]).index_put((~self.is_none,), rows)
 
     def _features(self, rows: Tensor) -> Features:
         return Features(rows.cpu(), self.backbone.width, self.taps)
