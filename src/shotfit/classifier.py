@@ -151,7 +151,7 @@ class Classifier(Estimator):
         if checkpoint is not None and self.random_state is None:
             raise ShotfitError("Only a fit with the same seed can go on. Give a random_state.")
         callbacks = as_callbacks(callback)
-        data = Dataset((), (), ()) if X is None else as_dataset(X, y, "train", guesses)
+        data = Dataset((), (), ()) if X is None else as_dataset(X, y, "train", guesses, self.cache)
         request = Request(
             method=ZeroShot() if X is None and method == Auto() else method,
             data=data if sample_weight is None else weighted(data, sample_weight),
@@ -159,7 +159,7 @@ class Classifier(Estimator):
             templates=as_templates(self.template),
             recipe=self.recipe,
             seed=self._seed(),
-            val=None if val is None else as_validation(val),
+            val=None if val is None else as_validation(val, self.cache),
             unlabelled=() if unlabelled is None else list(each_image(unlabelled)),
         )
         check_precision(self.recipe, self.precision)
@@ -259,7 +259,7 @@ class Classifier(Estimator):
         """
         truths: Sequence[Label]
         if y is None or isinstance(X, Dataset):
-            data = as_dataset(X, None, "test").relabelled(self._fitted().classes)
+            data = as_dataset(X, None, "test", cache=self.cache).relabelled(self._fitted().classes)
             if data.guessed:
                 warn(data.caveat())
             truths, guesses = data.targets, self.predict_proba(data.images).argmax(1)

@@ -94,15 +94,7 @@ class Stream:
         # An iterator of pictures is not collected, since they may not all fit in memory.
         listed = None if is_stream(images) else list(each_image(images))
         windows = self._windows(each_image(images) if listed is None else listed)
-        return (
-            replace(row, fingerprint=mark)
-            for window in windows
-            for row, mark in zip(
-                self._rows(window, top, min_confidence),
-                fingerprints([image.name for image in window.images], self._cache),
-                strict=True,
-            )
-        )
+        return (row for window in windows for row in self._rows(window, top, min_confidence))
 
     def predict_proba(self, images: Inputs) -> NDArray[np.float64]:
         """A row of probabilities for each image. An unreadable one raises."""
@@ -126,7 +118,8 @@ class Stream:
         seed: int = 0,
     ) -> Evaluation:
         """Score labelled images. They are shuffled: one class at a time is a biased stream."""
-        return evaluation(self.answers(as_dataset(X, y, "test"), min_confidence, seed))
+        data = as_dataset(X, y, "test", cache=self._cache)
+        return evaluation(self.answers(data, min_confidence, seed))
 
     def answers(self, data: Dataset, min_confidence: float, seed: int) -> list[Answer]:
         """Each image's row beside its true label, in the shuffled order of the stream."""
@@ -220,8 +213,9 @@ class Stream:
         rows: Iterator[Row] = iter(())
         if names := [image.name for image in window.images if isinstance(image, Encoded)]:
             rows = judged(predictor, *window[1:], top, min_confidence).rows(names)
-        for image in window.images:
+        marks = fingerprints([image.name for image in window.images], self._cache)
+        for image, mark in zip(window.images, marks, strict=True):
             if isinstance(image, Encoded):
-                yield predictor.marked(next(rows), image.digest)
+                yield predictor.marked(replace(next(rows), fingerprint=mark), image.digest)
             else:
-                yield Row(image.name, None, None, "error", image.reason)
+                yield Row(image.name, None, None, "error", image.reason, fingerprint=mark)

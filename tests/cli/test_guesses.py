@@ -243,17 +243,51 @@ def test_a_tagged_catalogue_holds_the_labels_that_were_known_or_typed(run, predi
     Path("list.csv").write_text("image\n" + "\n".join(row.path for row in read_rows("labels.csv")))
     run("tag", "labels.csv", "--table", "list.csv", "-o", "tagged.csv")
     edit("tagged.csv", "01.png", **{"shotfit label": "plum"})
-    edit(
-        "tagged.csv",
-        "08.png",
-        **{"shotfit label": "pear", "shotfit status": "known", "shotfit confidence": ""},
-    )
-    own, columns = (
-        {"00.png": "blue", "01.png": "plum", "08.png": "pear"},
-        ("image", "Shotfit Label"),
-    )
+    edit("tagged.csv", "07.png", **{"shotfit status": "known", "shotfit confidence": "1"})
+    edit("tagged.csv", "08.png", **{"shotfit label": "pear"})
+    own = {"00.png": "blue", "01.png": "plum", "07.png": "red", "08.png": "pear"}
+    columns = "image", "Shotfit Label"
     assert owners("tagged.csv", columns=columns) == own
-    run("tag", "labels.csv", "--table", "tagged.csv", "-o", "again.csv")
+    assert owners("tagged.csv", columns=("image", "shotfit guess")) == {}
+    table = pd.read_csv("tagged.csv")
+    for cut, left in ("status", {"08.png"}), ("guess", {"00.png", "01.png", "07.png"}):
+        table.drop(columns=f"shotfit {cut}").to_csv("cut.csv", index=False)
+        assert owners("cut.csv", columns=columns).keys() == left
+
+    predict(output="guesses.csv")
+    run("tag", "guesses.csv", "--table", "tagged.csv", "-o", "again.csv")
     assert owners("again.csv", columns=columns) == own
-    pd.read_csv("tagged.csv").drop(columns="shotfit status").to_csv("cut.csv", index=False)
-    assert owners("cut.csv", columns=columns) == {}
+    edit("guesses.csv", "08.png", label="fig")
+    assert "other labels" in run("tag", "guesses.csv", "--table", "tagged.csv", "-o", "b.csv").err
+    assert owners("b.csv", columns=columns) == own | {"08.png": "fig"}
+
+
+def test_no_unchecked_row_joins_or_replaces_those_that_an_audit_assured(run, predict, model, train):
+    audit = "audit", "labels.csv", "--count", 6, "--target", 0.1, "--answers", "archive"
+    for _ in range(2):
+        assert "kept as" not in run(*audit, "-o", "assured.csv").err
+    assured = Path("assured.csv").read_bytes()
+    assert {row.status for row in read_rows("assured.csv")} == {"known", "ok"}
+    shutil.copytree(train, "archive/new")
+    command = "predict", model, "archive", "-o", "assured.csv"
+    assert "an audit wrote it" in run(*command, "--resume", code=2).err
+    assert Path("assured.csv").read_bytes() == assured
+    run(*command)
+    assert Path("assured.earlier.csv").read_bytes() == assured
+
+
+def test_no_cache_leaves_nothing_in_the_cache(run, predict, model, clip, monkeypatch):
+    for name in "00.png", "08.png":
+        edit("labels.csv", name, status="known")
+    run("sort", "labels.csv", "-o", "sorted")
+    monkeypatch.setenv("SHOTFIT_CACHE", "cache")
+    for data in "labels.csv", "sorted":
+        for command in [
+            ["fit", data, "--val", data, "--method", "probe", "--backbone", clip, "-o", "m"],
+            ["predict", model, "archive", "--known", data],
+            ["suggest", "archive", "--known", data, "--backbone", clip],
+            ["evaluate", model, data],
+        ]:
+            run(*command, "--no-cache")
+        shotfit.Classifier("probe", backbone=clip, cache=False).fit(data, val=data).evaluate(data)
+    assert not Path("cache").exists()

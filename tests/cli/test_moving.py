@@ -14,10 +14,11 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 import shotfit
+from shotfit.archive.audit import draw_sample
 from shotfit.archive.sorting import sort_images
 from shotfit.archive.tagging import tag_sidecars, tag_table
 from shotfit.datasets.sources import find_images, read_dataset
-from shotfit.predictions.rows import read_rows
+from shotfit.predictions.rows import Row, read_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::shotfit.ShotfitWarning")
 
@@ -111,13 +112,53 @@ def test_rows_from_python_follow_their_pictures(model, truth):
     assert filed() == keywords() == in_column("t.csv") == truth
 
 
-def test_an_audit_outlasts_a_renumbering_between_its_two_steps(run, truth):
+@pytest.mark.parametrize("is_resumed", [False, True])
+def test_an_audit_outlasts_a_renumbering_between_its_two_steps(run, model, truth, is_resumed):
     audit = "audit", "labels.csv", "--count", 4
     run(*audit, "-o", "sample.csv")
     Path("answers.csv").write_bytes(Path("sample.csv").read_bytes().replace(b",ok,", b",known,"))
     renumber()
+    if is_resumed:
+        run("predict", model, "archive", "-o", "labels.csv", "--resume")
     assert "right on 4 of the 4" in run(*audit, "--answers", "answers.csv", "-o", "out.csv").out
     assert {pixels(row.path): row.label for row in read_rows("out.csv")} == truth
+
+
+def test_copies_of_a_picture_are_drawn_apart():
+    rows = [Row(str(n), "cat", 0.9, "ok", fingerprint=f"p{n % 2:016}") for n in range(6)]
+    samples = {frozenset(row.path for row in draw_sample(rows, 3, seed)) for seed in range(200)}
+    assert len(samples) == 20  # 6 choose 3
+
+
+def test_a_training_picture_is_known_after_an_edit_of_its_metadata(clip, train):
+    classifier = shotfit.Classifier("probe", backbone=clip).fit(shutil.copytree(train, "labelled"))
+    classifier.save("m")
+    comment_on(file := "labelled/red/08.png")
+    assert [row.reason for row in shotfit.load("m").label(file)] == ["trained on"]
+    with pytest.warns(shotfit.ShotfitWarning, match="trained on 1 of these 1"):
+        classifier.evaluate([file], ["red"])
+
+
+def test_a_projects_model_knows_a_training_picture_after_such_an_edit(clip, truth):
+    with shotfit.Project(folders="archive", backbone=clip) as project:
+        project.field().label({"archive/0.png": "blue", "archive/1.png": "green"})
+        project.field().save_model("m")
+    comment_on("archive/0.png")
+    marked = [row.reason == "trained on" for row in shotfit.load("m").label("archive")]
+    assert marked == [True] * 2 + [False] * 7
+
+
+def test_sorting_again_after_a_renumbering_doubles_no_sidecar(run, truth):
+    Path("archive/8.png.json").write_text("notes")
+    run("sort", "labels.csv", "-o", "sorted")
+    before = set(Path("sorted").rglob("*"))
+    renumber()
+    Path("archive/8.png.json").rename("archive/9.png.json")
+    assert "movies: 1 already there" in run("sort", "labels.csv", "-o", "sorted").out
+    assert set(Path("sorted").rglob("*")) == before
+    assert "9.png.json -> " in run("sort", "labels.csv", "-o", "new", "--dry-run").out
+    Path("list.csv").write_text("image\n9.png\n")
+    assert run("tag", "labels.csv", "--table", "list.csv", "-o", "tagged.csv").err == ""
 
 
 def test_other_pictures_of_the_same_names_get_nothing(run, truth, train):

@@ -26,7 +26,7 @@ def test_images_and_encoding_are_the_catalogues(run, predicted):
     assert "1 rows have a label, 2 have only a status" in said
     assert "1 of 3 pictures have their label" in said
     lines = Path("out.csv").read_text("gb18030").splitlines()
-    assert lines[1:] == ["a,猫,0.9,ok", "b,,,unsure", "c,,,error"]
+    assert lines[1:] == ["a,猫,0.9,ok,猫", "b,,,unsure,", "c,,,error,"]
     assert [path.name for path in Path("archive").glob("*.xmp")] == ["a.png.xmp"]
 
 

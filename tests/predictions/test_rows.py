@@ -120,6 +120,12 @@ def test_another_run_is_not_resumed(path, change, message):
     assert path.read_bytes() == before
 
 
+def test_an_audits_table_of_an_earlier_release_is_not_resumed(path):
+    run(path, [ROWS[0], Row("b.png", "cat", 0.7, "unsure", reason="not assured")])
+    with pytest.raises(ShotfitError, match="an audit wrote it"):
+        run(path, resume=True)
+
+
 @pytest.mark.parametrize("content", [b"my notes", b"image,label\na.png,cat\n", b"\xfe\n"])
 def test_a_foreign_file_is_not_resumed(path, content):
     path.write_bytes(content)

@@ -54,7 +54,7 @@ def plan(
         members = sets[shot_of(original), folder]
         members[original] = filing
         for other in others[original]:
-            beside = str(PurePath(path).with_name(other.name))
+            beside = _as_in_rows(other, original, PurePath(path))
             members.setdefault(other, Filing(beside, other, folder, is_companion=True))
 
     names: defaultdict[str, Names] = defaultdict(Names)
@@ -67,6 +67,13 @@ def plan(
         for file, name in names[folder].files(had).items():
             filings.append(members[file]._replace(place=f"{folder}/{name}"))
     return filings
+
+
+def _as_in_rows(companion: Path, picture: Path, path: PurePath) -> str:
+    """The path that it had when the picture was at `path`, by which the record knows it."""
+    if path.name == picture.name:
+        return str(path.with_name(companion.name))
+    return str(path.with_name(stem_of(path) + companion.name[len(stem_of(picture)) :]))
 
 
 def shot_of(file: Path) -> Shot:

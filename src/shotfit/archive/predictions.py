@@ -10,7 +10,7 @@ from shotfit.common.errors import ShotfitError, listed, warn
 from shotfit.common.files import StrPath
 from shotfit.datasets.locating import locate_predicted
 from shotfit.images.fingerprints import around, follow
-from shotfit.predictions.rows import CHANGED, Row, one_each, read_stamped_rows
+from shotfit.predictions.rows import AUDITED, CHANGED, Row, one_each, read_stamped_rows
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Predictions:
 
 def open_predictions(path: Path, images: Path | None, encoding: str) -> Predictions:
     stamped = list(read_stamped_rows(path, encoding))
-    stamps = {stamp for _, stamp in stamped}
+    stamps = {stamp.removesuffix(AUDITED) for _, stamp in stamped}
     rows = [_checked(row, path) for row in one_each(row for row, _ in stamped)]
     if all(row.status == "error" for row in rows):
         raise ShotfitError(f"{path} holds no labelled images. Run predict on readable ones.")

@@ -46,7 +46,7 @@ def run(
 
     if report:
         check_page(report, model, data, classes)
-    test = flags.read_data([data], "test", images, columns, encoding)
+    test = flags.read_data([data], "test", images, columns, encoding, cache=not no_cache)
 
     from shotfit.pages.report import write_report
     from shotfit.predictions.evaluation import evaluation

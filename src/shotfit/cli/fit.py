@@ -63,9 +63,9 @@ def run(
     if not (data or classes):
         raise ShotfitError("Give a folder of class folders, or --classes for a zero-shot model.")
     check_output(output, *(data or ()), classes, val, unlabelled)
-    reading = images, columns, encoding
-    train = flags.read_data(data, "train", *reading, guesses=guesses) if data else None
-    held_out = flags.read_data([val], "val", *reading) if val else None
+    reading, cache = (images, columns, encoding), not no_cache
+    train = flags.read_data(data, "train", *reading, guesses=guesses, cache=cache) if data else None
+    held_out = flags.read_data([val], "val", *reading, cache=cache) if val else None
     described = read_classes(classes, encoding) if classes else None
 
     from shotfit.classifier import Classifier
@@ -82,7 +82,7 @@ def run(
         random_state=seed,
         device=device,
         precision=precision,
-        cache=not no_cache,
+        cache=cache,
     )
     sample = train.sample(shots, seed) if train and shots else train
     with until_done(f"{output}.checkpoint") as checkpoint:  # It lasts until the model is saved.

@@ -117,6 +117,7 @@ def read_known(
     columns: str | None,
     encoding: str,
     near: Sequence[str | Path] = (),
+    cache: bool = True,
 ) -> "Dataset":
     from shotfit.datasets.dataset import Dataset
 
@@ -124,7 +125,9 @@ def read_known(
         raise ShotfitError("Here --images and --columns describe a table. Give it as --known.")
     if not paths:
         return Dataset((), (), ())
-    data = read_data(paths, "train", images, columns, encoding, near=near, guesses=True)
+    data = read_data(
+        paths, "train", images, columns, encoding, near=near, guesses=True, cache=cache
+    )
     return data.without_guesses()
 
 

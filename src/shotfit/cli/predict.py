@@ -63,7 +63,7 @@ def run(
     read = [model, classes, *inputs, *(known or ())]
     check_output(output, *read, state)
     check_output(state, *read)
-    labelled = flags.read_known(known, images, columns, encoding, inputs)
+    labelled = flags.read_known(known, images, columns, encoding, inputs, not no_cache)
     paths = find_images(inputs)
 
     from shotfit.common.ordering import shuffled

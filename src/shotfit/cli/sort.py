@@ -30,7 +30,7 @@ def run(
     from shotfit.archive.predictions import open_predictions
     from shotfit.archive.sorting import sort_images
     from shotfit.common.progress import counting
-    from shotfit.images.walking import common_folders
+    from shotfit.images.walking import common_folders, identity
 
     opened = open_predictions(predictions, images, encoding)
     # Whole paths do not show which folders were predicted. The table may lie beside several.
@@ -51,11 +51,12 @@ def run(
     pictures: Counter[str] = Counter(unreadable=len(result.errors) + len(opened.changed))
     companions: Counter[str] = Counter()
     folders: Counter[str] = Counter()
-    for (path, _, place, is_companion), outcome in result.outcomes.items():
+    for (path, original, place, is_companion), outcome in result.outcomes.items():
         (companions if is_companion else pictures)[outcome] += 1
         folders[place.partition("/")[0]] += outcome != "unreadable" and not is_companion
         if dry_run and outcome == "filed":
-            print_line(f"{opened.files.get(path, path)} -> {output / place}")
+            has_moved = identity(path) != identity(str(original))
+            print_line(f"{original if has_moved else path} -> {output / place}")
 
     print_table(sorted(folders.items()), header=("Folder", "Images"))
     print(f"\n{'Would sort' if dry_run else 'Sorted'} into {output}: {tally(pictures)}.")

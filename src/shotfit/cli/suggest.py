@@ -32,7 +32,7 @@ def run(
     from shotfit.predictions.writer import open_rows
 
     check_output(output, *inputs, *(known or ()))
-    labelled = flags.read_known(known, images, columns, encoding, inputs)
+    labelled = flags.read_known(known, images, columns, encoding, inputs, not no_cache)
 
     from shotfit.archive.suggest import GUESSES, suggestions
 

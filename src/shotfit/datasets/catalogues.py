@@ -29,7 +29,7 @@ IMAGE_HEADERS = (
 )
 _FOLDER_HEADERS = ("relative path", "folder", "subfolder", "directory")
 # What `tag` adds to a catalogue. They are named so that they are never taken for the owner's own.
-TAGGED_HEADERS = ("shotfit label", "shotfit confidence", "shotfit status")
+TAGGED_HEADERS = ("shotfit label", "shotfit confidence", "shotfit status", "shotfit guess")
 _CHOICE = ("choice",)  # Label Studio's name for the label
 
 
@@ -45,6 +45,7 @@ def read_catalogue(
     encoding: str,
     near: Sequence[StrPath] = (),
     guesses: bool = False,
+    cache: bool = True,
 ) -> Dataset:
     table, headers = _open(path, columns, encoding)
     present = set(map(loose, table.header))
@@ -52,7 +53,7 @@ def read_catalogue(
     has_guesses = len(present & {"confidence", "status", "fingerprint", "guess"}) > 1
     predicted = has_guesses and "path" in present and bool(present & {"error", "fingerprint"})
     ours = {*predictions.columns(len(present) // 2)} - {"label"} if has_guesses else ()
-    others = {name: (name,) for name in ("split", TAGGED_HEADERS[2], *ours)}
+    others = {name: (name,) for name in ("split", *TAGGED_HEADERS[2:], *ours)}
     wanted = {**others, **headers, "folder": folder_header(table, headers)}
     rows = list(table.records(wanted, _name_the_columns()))
     if splits := {name for _, cells in rows if (name := split_named(cells["split"]))}:
@@ -66,7 +67,7 @@ def read_catalogue(
     names = [cells["image"] for cells in kept]
     if predicted:
         marks = list(map(predictions.fingerprint_in, kept))
-        files = locate_predicted(names, marks, path, images, near, kept[0]["model"])
+        files = locate_predicted(names, marks, path, images, near, kept[0]["model"], cache)
     else:
         files = locate(names, path, images, [cells["folder"] for cells in kept])
     if changed := [name for name, file in zip(names, files, strict=True) if not file]:
@@ -86,16 +87,23 @@ def read_catalogue(
     return data
 
 
-def is_tagged_guess(status: str) -> bool:
-    """Of a filled `shotfit label` cell. Where `tag` leaves it empty, somebody has typed it."""
-    return loose(status) not in ("known", "unsure", "error", "")
+def is_tagged_guess(label: str, status: str, guess: str) -> bool:
+    """Whether a filled `shotfit label` cell holds the guess that `tag` put there."""
+    if loose(status) == "known":
+        return False
+    if guess:
+        return not predictions.is_typed_over(label, guess)
+    return loose(status) not in ("unsure", "error", "")  # With these, `tag` leaves the cell empty.
 
 
 def _is_guess(cells: Mapping[str, str], heading: str, present: set[str]) -> bool:
     """Whether the label, from the column with this loose heading, is a model's."""
-    label, _, status = TAGGED_HEADERS
+    label, _, status, guess = TAGGED_HEADERS
     if heading == loose(label):
-        return is_tagged_guess(cells[status]) or loose(status) not in present
+        known_status = cells[status] if loose(status) in present else "ok"
+        return is_tagged_guess(cells["label"], known_status, cells[guess])
+    if heading == loose(guess):
+        return True
     if "guess" not in cells:
         return False
     if heading == "label":

@@ -3,11 +3,11 @@
 A folder that `sort` filled keeps a record, which tells the model's guesses from a person's labels.
 """
 
+import functools
 import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,7 +43,12 @@ class Placed(NamedTuple):
 
 
 def read_folder(
-    root: Path, split: Split, columns: tuple[str, str] | None, encoding: str, guesses: bool
+    root: Path,
+    split: Split,
+    columns: tuple[str, str] | None,
+    encoding: str,
+    guesses: bool,
+    cache: bool,
 ) -> Dataset:
     folder = _unwrapped(_split_folder(_unwrapped(root), split))
     subfolders, files = listing(folder)
@@ -55,7 +60,8 @@ def read_folder(
         warn(f"The labels are the names of the folders in {folder}. To use {table}, give that.")
     elif table:
         try:
-            return _within(folder, read_catalogue(table, split, None, columns, encoding))
+            data = read_catalogue(table, split, None, columns, encoding, (), guesses, cache)
+            return _within(folder, data)
         except NoHeaderError:
             if not any(members.values()):  # Beside a class folder, it may only hold captions.
                 raise
@@ -77,7 +83,7 @@ def read_folder(
     for name in unlabelled(members.keys() - empty, folder):
         del members[name]
     labels = {str(image): name for name in members for image in members[name]}
-    guessed = unchecked(labels)
+    guessed = unchecked(labels, cache)
     if guessed and not guesses:
         advice = (
             f"'shotfit sort' filed {len(guessed):,} pictures in {folder} by a model's guesses, not "
@@ -108,13 +114,13 @@ def read_record(folder: Path) -> list[Placed]:
     return lines
 
 
-def unchecked(files: Iterable[str]) -> set[str]:
+def unchecked(files: Iterable[str], cache: bool = True) -> set[str]:
     """Those of the files that `sort` put in their folders by a guess, or left as unsure.
 
     A picture that was known, or that somebody has added or moved to another class, is a person's.
     """
 
-    @cache
+    @functools.cache
     def class_folder(folder: Path) -> Path | None:
         above = folder, *folder.parents[:-1]
         return next((each for each in above if os.path.lexists(each.parent / SORT_RECORD)), None)
@@ -131,7 +137,7 @@ def unchecked(files: Iterable[str]) -> set[str]:
                 lines[key].append(line)
         # Without fingerprints, an added picture cannot be told from a renamed one.
         unknown = [] if any(line.fingerprint for line in record) else [Placed("", "/")]
-        for (file, name), mark in zip(folders.items(), fingerprints(folders), strict=True):
+        for (file, name), mark in zip(folders.items(), fingerprints(folders, cache), strict=True):
             filed = (mark and lines.get(mark)) or lines.get(Path(file).name) or unknown
             # Renaming a class's folder checks none of its pictures.
             unmoved = [line for line in filed if line.folder == name or line.folder not in present]

@@ -51,7 +51,7 @@ def each_image(inputs: Inputs, *, search_folders: bool = True) -> Iterator[Image
 
 
 def as_dataset(
-    data: Labelled, labels: Labels | None, split: Split, guesses: bool = False
+    data: Labelled, labels: Labels | None, split: Split, guesses: bool = False, cache: bool = True
 ) -> Dataset:
     """Images with a label each, a dataset of both, or paths of folders, tables and split files."""
     if isinstance(data, Dataset):
@@ -59,7 +59,7 @@ def as_dataset(
     if isinstance(data, str | os.PathLike):
         if labels is not None:
             raise ShotfitError(f"Labels go with a list of images, not with the one path {data}.")
-        return read_dataset(data, split, guesses=guesses)
+        return read_dataset(data, split, guesses=guesses, cache=cache)
     if labels is not None:
         return _joined([image for image, _ in examples(data)], labels_of(labels))
     given = [(image, label()) for image, label in examples(data)]
@@ -69,13 +69,14 @@ def as_dataset(
         return _joined(images, found)
     if found or not given or not all(isinstance(item, str | os.PathLike) for item in images):
         raise ShotfitError("Give a label for each image, or the path of a folder of class folders.")
-    return read_dataset(images, split, guesses=guesses)
+    return read_dataset(images, split, guesses=guesses, cache=cache)
 
 
-def as_validation(val: Any) -> Dataset:
+def as_validation(val: Any, cache: bool) -> Dataset:
     """As `as_dataset`, with any labels in a pair beside the images."""
     is_pair = isinstance(val, tuple) and len(val) == 2 and not isinstance(val[1], str | os.PathLike)
-    return as_dataset(val[0], val[1], "val") if is_pair else as_dataset(val, None, "val")
+    images, labels = val if is_pair else (val, None)
+    return as_dataset(images, labels, "val", cache=cache)
 
 
 def bare(labels: Iterable[Label | Class]) -> list[Label]:

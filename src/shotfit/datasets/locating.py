@@ -57,6 +57,7 @@ def locate_predicted(
     images: Path | None,
     near: Sequence[StrPath],
     made_by: str,
+    cache: bool = True,
 ) -> list[str | None]:
     """The file for each path and fingerprint of predictions; None if another picture is there.
 
@@ -73,9 +74,10 @@ def locate_predicted(
     if not any(marks) and not (hits[start] and images in (None, start)):
         with suppress(_NoneFoundError):  # Only the names can tell where they are.
             files = _moved(names, table, images) if relative or images else files
-    found = follow(files, marks, itertools.chain(filter(None, [images]), near, around(files)))
+    places = itertools.chain(filter(None, [images]), near, around(files))
+    found = follow(files, marks, places, cache)
     # A page has no whole paths, but the cache knows where its pictures were.
-    for start in last_starts(names, marks) if made_by in (REVIEWED, SAMPLED) else ():
+    for start in last_starts(names, marks) if cache and made_by in (REVIEWED, SAMPLED) else ():
         if not _is_any_file(found):
             files = [respelled(start, name) for name in names]
             found = follow(files, marks, around(files))
@@ -199,7 +201,7 @@ class _Root:
     def _by_name(self) -> dict[str, list[Path]]:
         """Every file, under its name with and without the extension."""
         files = defaultdict(list)
-        for file in files_under(self.folder):
+        for file in files_under(self.folder, quietly=True):
             for name in {file.name, file.stem}:
                 files[_folded(name)].append(file)
         return files

@@ -27,25 +27,27 @@ def read_dataset(
     encoding: str = "utf-8",
     near: Sequence[StrPath] = (),
     guesses: bool = False,
+    cache: bool = True,
 ) -> Dataset:
     """Labelled images from folders, tables, split files and projects: the one reader of labels.
 
     Each file has the last label that a person gave it, or else the last guess, and is then among
     the dataset's `guessed`. Guesses come only from where they are named: a table of predictions,
     the column `shotfit label` to train on, or any source with `guesses`. Pictures that have moved
-    since they were predicted are sought under `images` and `near`.
+    since they were predicted are sought under `images` and `near`. Without `cache`, their
+    fingerprints are neither looked up nor kept.
     """
 
     def read(path: Path) -> Dataset:
         if path.is_dir():
-            return read_folder(path, split, columns, encoding, guesses)
+            return read_folder(path, split, columns, encoding, guesses, cache)
         if is_project(path):
             return read_project(path, images)
         if is_image(path):
             raise ShotfitError(f"{path} is one image. Give a folder of class folders, or a table.")
         if path.suffix.lower() == ".json" and not is_record_list(path, encoding):
             return read_split_file(path, split, images, encoding)
-        return read_catalogue(path, split, images, columns, encoding, near, guesses)
+        return read_catalogue(path, split, images, columns, encoding, near, guesses, cache)
 
     paths = [_existing(source) for source in _several(sources)]
     if not paths:

@@ -19,6 +19,7 @@ from shotfit.fitting.learning import MOST_UNLABELLED, learn, training_facts
 from shotfit.fitting.report import FitReport
 from shotfit.fitting.request import Request
 from shotfit.images.decoding import name_of
+from shotfit.images.fingerprints import fingerprints
 from shotfit.methods import ZeroShot
 from shotfit.methods.prompted import Prompted
 from shotfit.methods.registry import methods_that
@@ -89,8 +90,9 @@ def fit_unassessed(
     model = learn(method, followed, seed, [known.text for known in request.classes])
     if callbacks and not journal.history:
         warn(f"{method.name} has no epochs of training here, so the callback was never called.")
-    taught = [image for image in data.images if name_of(image) not in data.guessed]
-    marks = frozenset(mark(intake.digest(image)) for image in taught if method.traits.learns)
+    taught = [i for i in data.images if method.traits.learns and name_of(i) not in data.guessed]
+    hashes = fingerprints(map(name_of, taught), cache=intake.encoder.cache is not None)
+    marks = frozenset(map(mark, map(intake.digest, taught), hashes))
     training = training_facts(task, seed, classes, request.classes)
     return Predictor(model, classes, training=training, trained_on=marks), task
 

@@ -52,7 +52,7 @@ def listing(folder: Path) -> tuple[list[Path], list[Path]]:
     return folders, files
 
 
-def files_under(folder: Path, inside: Path | None = None) -> Iterator[Path]:
+def files_under(folder: Path, inside: Path | None = None, quietly: bool = False) -> Iterator[Path]:
     """A folder's files, then those of its subfolders. Links never lead back up to `inside`."""
     visited = set()
     pending = [(folder, [inside.resolve()] if inside else [])]
@@ -63,10 +63,11 @@ def files_under(folder: Path, inside: Path | None = None) -> Iterator[Path]:
             continue
         visited.add(real)
         if current != folder and os.path.lexists(current / SORT_RECORD):
-            warn(
-                f"Skipped {current}, which 'shotfit sort' filled with copies. To make them part "
-                f"of {folder}, delete its {SORT_RECORD}."
-            )
+            if not quietly:
+                warn(
+                    f"Skipped {current}, which 'shotfit sort' filled with copies. To make them "
+                    f"part of {folder}, delete its {SORT_RECORD}."
+                )
             continue
         folders, files = listing(current)
         yield from files

@@ -12,7 +12,7 @@ from shotfit.common.errors import ShotfitError, listed, warn
 from shotfit.common.files import stamp_of
 from shotfit.images.fingerprints import follow
 from shotfit.images.walking import identities, identity, respelled
-from shotfit.predictions.rows import CONFIRM, Row, fingerprint_in, is_persons
+from shotfit.predictions.rows import AUDITED, CONFIRM, Row, fingerprint_in, is_persons
 from shotfit.tabular.text import cannot_read, loose
 from shotfit.tabular.writing import RowFormat, as_file_name, storable
 
@@ -163,6 +163,11 @@ def _records(path: Path, form: RowFormat, model: str) -> Iterator[tuple[bytes, M
             if form.header and is_first:
                 _require(list(fields) == list(fields.values()))
                 fields = {}
+            elif _is_audited(fields, model):
+                raise ShotfitError(
+                    f"Cannot resume {path}: an audit wrote it, and would not cover the new rows. "
+                    f"Write to another file, with --known {path} to keep your answers."
+                )
             elif fields["model"] != model:
                 raise ShotfitError(
                     f"Cannot resume {path}: another model wrote it ({fields['model']}, "
@@ -171,6 +176,12 @@ def _records(path: Path, form: RowFormat, model: str) -> Iterator[tuple[bytes, M
             yield record, fields
             record, is_first = b"", False
     _require(not is_first or form.opening.startswith(record[: len(form.opening)]))
+
+
+def _is_audited(fields: Mapping[str, Any], model: str) -> bool:
+    """In formats 1 and 2, only the rows that it did not assure show an audit."""
+    made_by, reason = str(fields["model"]), fields.get("reason")
+    return made_by == model + AUDITED or (made_by == model and reason == "not assured")
 
 
 def _start(path: Path, form: RowFormat, model: str) -> Path:

@@ -27,6 +27,7 @@ LAST_COLUMNS = ("model", "reason", "fingerprint", "guess")  # Format 1 has one, 
 
 # What the `model` column holds, in place of a model's id, when another command chose the rows.
 SEARCHED, SUGGESTED, REVIEWED, SAMPLED = "search", "suggest", "review", "audit"
+AUDITED = "+audit"  # follows the model's id where an audit has decided which rows are ok
 
 CONFIRM = "To keep a row for the picture that is in its file now, empty its fingerprint cell."
 CHANGED = f"its picture is gone or edited, and the file holds another. {CONFIRM}"
@@ -85,8 +86,8 @@ def as_record(row: Row, model: str, top: int) -> dict[str, Label | None]:
 def is_persons(cells: Mapping[str, Any]) -> bool:
     """Whether a row's label is a person's: marked `known`, or typed over a guess or a blank.
 
-    The `guess` column keeps the label as the model gave it. A spreadsheet that turns 007 into 7
-    does so in both. A table without that column shows only a runner-up that was typed in.
+    The `guess` column keeps the label as the model gave it. A table without that column shows only
+    a runner-up that was typed in.
     """
     label, guess, confidence, status = (
         _text(cells.get(key)) for key in ("label", "guess", "confidence", "status")
@@ -96,11 +97,16 @@ def is_persons(cells: Mapping[str, Any]) -> bool:
     if not label or loose(status) == "known":
         return bool(label)
     if guess:
-        with contextlib.suppress(ValueError):
-            return label != guess and float(label) != float(guess)
-        return loose(label) != loose(guess)
+        return is_typed_over(label, guess)
     runners_up = (_text(value) for key, value in cells.items() if key.startswith("label_"))
     return not confidence or loose(status) not in ("ok", "unsure") or label in runners_up
+
+
+def is_typed_over(label: str, guess: str) -> bool:
+    """Whether the two cells differ by more than a spreadsheet's making 7 or 7.0 of 007."""
+    with contextlib.suppress(ValueError):
+        return label != guess and float(label) != float(guess)
+    return loose(label) != loose(guess)
 
 
 def fingerprint_in(cells: Mapping[str, Any]) -> str:

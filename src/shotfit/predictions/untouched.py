@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from shotfit.common.errors import ShotfitError
-from shotfit.predictions.rows import Row, columns, read_rows
+from shotfit.predictions.rows import AUDITED, Row, columns, read_rows
 from shotfit.tabular.writing import RowFormat, records_as_written
 
 
 def loses_nothing(old: Path, new: Path, kind: type[RowFormat]) -> bool:
-    """Whether `old` holds only predictions as they were written, and labels that `new` has too."""
+    """Whether `old` holds only predictions as they were written, and work that `new` has too."""
     try:
-        lacking = {_label(cells) for cells in records_as_written(old, kind) if _is_known(cells)}
+        lacking = {work for cells in records_as_written(old, kind) for work in _work(cells)}
         for cells in records_as_written(new, kind) if lacking else ():
-            lacking.discard(_label(cells))
+            lacking.difference_update(_work(cells))
     except ValueError:
         return False
     return not lacking
@@ -33,6 +33,14 @@ def earlier_rows(path: Path | None, encoding: str) -> Iterator[Row]:
         yield from read_rows(path, encoding) if path else ()
 
 
+def _work(cells: Mapping[str, Any]) -> Iterator[object]:
+    """What a row owes to a person: a label, or the verdict of an audit."""
+    if _is_known(cells):
+        yield cells["fingerprint"] or cells["path"], str(cells["label"])
+    if str(cells["model"]).endswith(AUDITED):
+        yield AUDITED
+
+
 def _is_known(cells: Mapping[str, Any]) -> bool:
     """Raises ValueError for an edited row, and for one of a format that would not show an edit."""
     if list(cells) != columns(max(1, len(cells) // 2 - 3)):
@@ -45,7 +53,3 @@ def _is_known(cells: Mapping[str, Any]) -> bool:
     if status == "known" or cells["label"] != cells["guess"] or is_promoted or has_note:
         raise ValueError(cells)
     return False
-
-
-def _label(cells: Mapping[str, Any]) -> tuple[str, str, bool]:
-    return cells["fingerprint"] or cells["path"], str(cells["label"]), cells["status"] == "known"

@@ -23,9 +23,9 @@ from shotfit.training.contract import Method, Model
 MARK_BYTES = 8
 
 
-def mark(digest: bytes) -> bytes:
-    """Enough of a content digest to know a picture again."""
-    return digest[:MARK_BYTES]
+def mark(digest: bytes, fingerprint: str = "") -> bytes:
+    """Enough to know a picture again. A file's fingerprint outlasts an edit of its metadata."""
+    return (bytes.fromhex(fingerprint[1:]) or digest)[:MARK_BYTES]
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,8 @@ class Predictor:
 
     def marked(self, row: Row, digest: bytes) -> Row:
         """The row, with a note if the picture with this content digest was trained on."""
-        return replace(row, reason="trained on") if mark(digest) in self.trained_on else row
+        marks = {mark(digest), mark(digest, row.fingerprint)}
+        return replace(row, reason="trained on") if marks & self.trained_on else row
 
     def is_stranger(self, images: Tensor) -> Tensor:
         """For each image, whether it is like none of the classes, where the method can tell."""

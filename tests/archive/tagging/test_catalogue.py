@@ -17,7 +17,7 @@ from shotfit import ShotfitError, ShotfitWarning
 from shotfit.archive.tagging import tag_table
 from shotfit.predictions.rows import Row
 
-HEADERS = ["shotfit label", "shotfit confidence", "shotfit status"]
+HEADERS = ["shotfit label", "shotfit confidence", "shotfit status", "shotfit guess"]
 ROWS = [
     Row("scans/a.jpg", "猫", 0.91234, "ok"),
     Row("scans/007.jpg", "=1+1", 1.0, "known"),
@@ -55,9 +55,9 @@ def test_a_text_table_keeps_every_character(encoding, mark, codec):
     lines = [
         ("Images\r\n\r\n", "", ""),
         ('"File Name";label;status;cm', ";" + ";".join(HEADERS), "\r\n"),
-        ('A.JPG; "two\nlines; ""so""" ;=A1;1,5', ";猫;0,9123;ok", "\r\n\r\n"),
-        ("007;'own", ";;;'=1+1;1;known", "\n"),
-        ("deep\\c.jpg;;lent;2", ";;;unsure", ""),
+        ('A.JPG; "two\nlines; ""so""" ;=A1;1,5', ";猫;0,9123;ok;猫", "\r\n\r\n"),
+        ("007;'own", ";;;'=1+1;1;known;", "\n"),
+        ("deep\\c.jpg;;lent;2", ";;;unsure;", ""),
     ]
     before = mark + "".join(own + end for own, _, end in lines)
     after = mark + "".join(map("".join, lines))
@@ -76,9 +76,9 @@ def test_any_table_that_the_csv_module_writes_gains_just_our_cells(seed):
     rows = [Row(row.path, text(), 0.5, "ok") for row in ROWS]
     table = [["notes", "image", "more"], *([text(), row.path, text()] for row in rows)]
     csv.writer(written := io.StringIO(), **form).writerows(table)
-    once = tagged(written.getvalue().encode())
+    once = tagged(written.getvalue().encode(), [Row(row.path, "=1", 1.0, "ok") for row in ROWS])
     twice = tagged(once, rows).decode()
-    added = [HEADERS, *([row.label, "0.5", "ok"] for row in rows)]
+    added = [HEADERS, *([row.label, "0.5", "ok", row.label] for row in rows)]
     read = list(csv.reader(io.StringIO(twice, newline=""), **form))
     assert read == [own + ours for own, ours in zip(table, added, strict=True)]
 
@@ -87,7 +87,7 @@ def test_a_second_run_updates_our_columns_where_they_now_are():
     before = f"{HEADERS[2]},image,{HEADERS[0]},mine\nok,a,猫,1\nknown,007,x,2\nunsure,c,,3\n"
     with pytest.warns(ShotfitWarning, match="No prediction is for '007'"):
         after = tagged(before.encode(), LATER).decode().splitlines()
-    assert after[1:] == ["unsure,a,,1,", "known,007,x,2,", "ok,c,dog,3,0.75"]
+    assert after[1:] == ["unsure,a,,1,,", "known,007,x,2,,", "ok,c,dog,3,0.75,dog"]
 
 
 def test_a_column_of_folders_tells_namesakes_apart():
@@ -167,14 +167,14 @@ def sheet_of(content, **settings):
 
 
 def values(content):
-    return [list(row) for row in sheet_of(content, data_only=True).iter_rows(3, 6, 1, 7, True)]
+    return [list(row) for row in sheet_of(content, data_only=True).iter_rows(3, 6, 1, 8, True)]
 
 
 EXPECTED = [
     ["file", "label", "cm", *HEADERS, None],
-    ["a.jpg", "own", 6, "猫", 0.9123, "ok", None],
-    [7, None, None, "=1+1", 1, "known", None],
-    ["c", None, None, None, None, "unsure", None],
+    ["a.jpg", "own", 6, "猫", 0.9123, "ok", "猫", None],
+    [7, None, None, "=1+1", 1, "known", None, None],
+    ["c", None, None, None, None, "unsure", None, None],
 ]
 
 
@@ -214,13 +214,13 @@ def test_a_formula_that_shows_nothing_is_not_overwritten():
 
 def test_filters_and_tables_take_in_the_new_columns():
     filtered = workbook(lambda sheet: setattr(sheet.auto_filter, "ref", "A3:C6"))
-    assert sheet_of(tagged(packed(filtered), name="in.xlsx")).auto_filter.ref == "A3:F6"
+    assert sheet_of(tagged(packed(filtered), name="in.xlsx")).auto_filter.ref == "A3:G6"
     tabled = workbook(lambda sheet: sheet.add_table(Table(displayName="all", ref="A3:C6")))
     table = sheet_of(tagged(packed(tabled), name="in.xlsx")).tables["all"]
     assert (table.ref, table.autoFilter.ref, table.column_names) == (
-        "A3:F6",
-        "A3:F6",
-        EXPECTED[0][:6],
+        "A3:G6",
+        "A3:G6",
+        EXPECTED[0][:7],
     )
     narrow = workbook(lambda sheet: sheet.add_table(Table(displayName="some", ref="A3:B6")))
     with pytest.warns(ShotfitWarning, match="outside the table 'some'"):

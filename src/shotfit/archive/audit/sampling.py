@@ -1,6 +1,7 @@
 """Which rows an audit checks, and which labels count as their answers."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from shotfit.common.errors import ShotfitError, flag, listed, warn
@@ -17,8 +18,8 @@ COUNT = 200
 def draw_sample(rows: Iterable[Row], count: int = COUNT, seed: int = 0) -> list[Row]:
     """A random sample of the model's guesses, for a person to check.
 
-    Only the paths and the seed decide it, and a larger count adds to the end of the same sample.
-    Rows that are known, unreadable or trained on are never drawn.
+    Only the pictures and the seed decide it, or the paths where rows have no fingerprint. A larger
+    count adds to its end. Rows that are known, unreadable or trained on are never drawn.
 
     Args:
         rows: The predictions. Of several rows with one path, a known one or else the last counts.
@@ -45,15 +46,19 @@ def as_drawn(rows: Sequence[Row], overruled: Mapping[str, Row], count: int, seed
 
 
 def in_drawing_order(rows: Iterable[Row], seed: int) -> list[Row]:
-    def lot(row: Row) -> bytes:
-        return hashlib.sha256(f"audit {seed} {row.path}".encode(errors="backslashreplace")).digest()
+    rows, copies, lots = one_each(rows), Counter[str](), {}
+    for row in sorted(rows, key=lambda row: row.path):
+        copies[row.fingerprint] += 1  # Each copy of a picture draws a lot of its own.
+        name = f"{row.fingerprint} {copies[row.fingerprint]}" if row.fingerprint else row.path
+        text = f"audit {seed} {name}".encode(errors="backslashreplace")
+        lots[row.path] = hashlib.sha256(text).digest()
 
-    if not (guesses := list(filter(is_guess, one_each(rows)))):
+    if not (guesses := list(filter(is_guess, rows))):
         raise ShotfitError(
             "There is nothing to audit: no row holds a model's guess for a picture that it was "
             "not trained on. Give what 'shotfit predict' wrote for other pictures."
         )
-    return sorted(guesses, key=lot)
+    return sorted(guesses, key=lambda row: lots[row.path])
 
 
 def is_guess(row: Row) -> bool:

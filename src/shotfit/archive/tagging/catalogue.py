@@ -22,7 +22,7 @@ from shotfit.datasets.catalogues import (
 from shotfit.datasets.locating import locate
 from shotfit.images.walking import identity
 from shotfit.outputs import check_output, write_output
-from shotfit.predictions.rows import Row
+from shotfit.predictions.rows import Row, is_typed_over
 from shotfit.tabular.tables import HEADER_WITHIN, Line, Table, readings
 from shotfit.tabular.text import loose
 from shotfit.tabular.workbooks import is_workbook
@@ -59,10 +59,10 @@ def tag_table(
     column: str | None = None,
     encoding: str = "utf-8",
 ) -> TaggedTable:
-    """Write a copy of a catalogue with three more columns: label, confidence and status.
+    """Write a copy of a catalogue with four more columns: label, confidence, status and guess.
 
-    All else in it is kept. If it has the three from an earlier run, they are brought up to date,
-    but an error replaces no label, and a guess none that was typed there.
+    All else in it is kept. If it has them from an earlier run, they are brought up to date, but an
+    error replaces no label, and a guess none of a person's.
 
     Args:
         rows: Predictions whose paths lead to the images.
@@ -89,7 +89,7 @@ def tag_table(
     additions, found, unmatched = {}, list[Row](), []
     for place, ((header_row, header), *_) in sheets.items():
         if own := {n: matches[name] for n, name in names[place].items() if name in matches}:
-            kept = set(_labels_to_keep(table, sheets[place], own))
+            kept = _labels_to_keep(table, sheets[place], own)
             cells = {number: values_of(row) for number, row in own.items() if number not in kept}
             additions[place] = Additions(header_row, header, {header_row: TAGGED_HEADERS, **cells})
             found += own.values()
@@ -110,15 +110,28 @@ def tag_table(
     return TaggedTable(labelled, len(found) - labelled, unmatched, absent)
 
 
-def _labels_to_keep(table: Path, lines: Sequence[Line], rows: Mapping[int, Row]) -> Iterator[int]:
+def _labels_to_keep(table: Path, lines: Sequence[Line], rows: Mapping[int, Row]) -> set[int]:
     """The numbers of the lines whose `shotfit label` the new row must not replace."""
-    sheet = Table(table, lines[0][1], iter(lines[1:]))
-    for number, cells in sheet.records({name: [name] for name in TAGGED_HEADERS}):
-        label, confidence, status = cells.values()
-        is_ours = is_tagged_guess(status) or (status == "known" and confidence[:1] == "1")
-        row = rows.get(number)
-        if row and label and (row.status == "error" or not (is_ours or row.status == "known")):
-            yield number
+    kept, replaced = set(), []
+    for number, cells in _sheet(table, lines).records({name: [name] for name in TAGGED_HEADERS}):
+        label, _, status, guess = cells.values()
+        if not (label and (row := rows.get(number))):
+            continue
+        is_persons = not is_tagged_guess(label, status, guess)
+        if row.status == "error" or (is_persons and row.status != "known"):
+            kept.add(number)
+        elif is_persons and is_typed_over(label, str(row.label)):
+            replaced.append(number)
+    if replaced:
+        warn(
+            f"You gave other labels in the predictions than in lines {listed(replaced)} of "
+            f"{table}. The copy has those of the predictions."
+        )
+    return kept
+
+
+def _sheet(table: Path, lines: Sequence[Line]) -> Table:
+    return Table(table, lines[0][1], iter(lines[1:]))
 
 
 def _check_names(table: Path, output: Path) -> None:
@@ -170,7 +183,7 @@ def _name_the_column() -> str:
 
 def _names(table: Path, lines: Sequence[Line], column: str | None) -> dict[int, _Name]:
     """The image that each row names, by the row's number."""
-    sheet = Table(table, lines[0][1], iter(lines[1:]))
+    sheet = _sheet(table, lines)
     wanted: dict[str, tuple[str, ...]] = {"image": (column,) if column else IMAGE_HEADERS}
     records = sheet.records(wanted | {"folder": folder_header(sheet, wanted)}, _name_the_column())
     return {number: _Name(**cells) for number, cells in records if cells["image"]}

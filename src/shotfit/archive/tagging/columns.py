@@ -1,4 +1,4 @@
-"""The three columns that a catalogue gains, whatever its format."""
+"""The four columns that a catalogue gains, whatever its format."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -26,8 +26,10 @@ class Additions(NamedTuple):
         ]
 
 
-def values_of(row: Row) -> tuple[Value, Value, Value]:
+def values_of(row: Row) -> tuple[Value, Value, Value, Value]:
+    """The last repeats a guess, so that a label typed over the first shows as the owner's."""
     if not row.has_class:
-        return None, None, row.status
+        return None, None, row.status, None
     confidence = None if row.confidence is None else round(row.confidence, 4)
-    return str(row.label), confidence, row.reason if row.status == "unsure" else row.status
+    status = row.reason if row.status == "unsure" else row.status
+    return str(row.label), confidence, status, None if status == "known" else str(row.label)
