@@ -100,7 +100,7 @@ def fit(images, classes, method):
 
 
 CASES = {
-    "index": [(index, 10_000, 200, 20), (index, 100_000, 1000, 50)],
+    "index": [(index, 10_000, 200, 20), (index, 100_000, 1000, 50), (index, 10_000, 5000, 50)],
     "images": [(fit, 50_000, 1000, Auto())],
     "classes": [(fit, 8000, 2000, Auto()), (fit, 8000, 2000, Probe())],
 }
