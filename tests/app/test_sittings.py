@@ -155,7 +155,11 @@ def test_keys_are_offered_only_while_they_do_not_type(app, enter):
     assert texts(page, ".dock kbd:visible") == ["Enter"]
 
 
-def test_a_kill_between_two_decisions_loses_and_doubles_nothing(launch, enter, archive, tmp_path):
+def test_a_kill_between_two_decisions_loses_and_doubles_nothing(
+    launch, enter, archive, tmp_path, monkeypatch
+):
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
     first = launch(archive, "--project", path := tmp_path / "work")
     settle(page := enter(first, "browse"))
     type_class(page, "sea")
@@ -166,6 +170,7 @@ def test_a_kill_between_two_decisions_loses_and_doubles_nothing(launch, enter, a
     page.wait_for_selector("#trouble:has-text('not running')")
     assert names(page, ".mine") == ["blue-0000.png"]
     assert labels_of(path) == {"blue-0000.png": "sea"}
+    assert not any(map(Path.is_file, temporary.rglob("*")))
 
     settle(page := enter(launch(archive, "--project", path), "browse"))
     assert names(page, ".card.mine") == ["blue-0000.png"]

@@ -1,6 +1,8 @@
 """Labels from tables and folders: new ones come in, and the owner's later work stands."""
 
+import os
 import shutil
+import sys
 
 import pytest
 from PIL import Image
@@ -60,6 +62,13 @@ def test_a_table_that_was_not_renumbered_with_the_files_moves_no_label(few, smal
     with pytest.warns(ShotfitWarning, match="other pictures are there now"):
         assert few.take_labels(source).labels == 0
     assert list(known(few).values()) == ["red", *map(colour, paths[:-1])]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems' file names are always text")
+def test_a_file_whose_name_is_not_text_is_labelled_like_any_other(few, small):
+    odd = (small / A).rename(small / os.fsdecode(b"caf\xe9.png"))
+    few.take_labels(Dataset.of([odd], ["blue"]))
+    assert known(few) == {odd.name: "blue"}
 
 
 def test_the_command_takes_a_corrected_table_beside_predictions(run, small, siglip, monkeypatch):

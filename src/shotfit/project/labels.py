@@ -163,12 +163,13 @@ class Draft:
         given, stale = {}, []
         for name, picture, own in rows:
             said = loose(str(own.label))
-            was, _, before = self._imported.get(f"file {name}", "").partition(" ")
+            item = f"file {name!a}"  # A name may not be text that SQLite can hold.
+            was, _, before = self._imported.get(item, "").partition(" ")
             if was != picture and before == said != self._imported.get(picture):
                 stale.append(name)  # The files were renumbered, and the table was not.
                 continue
             given[picture] = own
-            self._imported |= {f"file {name}": f"{picture} {said}"} if name else {}
+            self._imported |= {item: f"{picture} {said}"} if name else {}
         if stale:
             warn(f"The rows of {listed(stale)} are not taken again: other pictures are there now.")
         ids: dict[Class, int] = {}
