@@ -1,99 +1,106 @@
-"""How many decisions the teach app needs to have 80% of an archive labelled, at 95% right.
+"""How many decisions it takes to finish an archive by following `advice()`.
 
-    python benchmarks/teach_decisions.py data/eurosat/test [RUNS]
+    python benchmarks/teach_decisions.py data/eurosat/test
+    python benchmarks/teach_decisions.py data/leaves/fields.csv --column stress
+    python benchmarks/teach_decisions.py data/products/fields.csv --column type --labels 456
 
-The names of the class folders stand in for the user, who starts from nothing and does as the app
-advises. Every picture that they label, confirm or leave out of a group counts as one decision,
-although the page takes a group or a screenful at once. Each run names other groups first.
+Published labels stand in for an owner who starts with no labels and no names. Every picture that
+they are shown counts as one decision. Each run starts from four other random pictures.
+
+With --labels, the owner only teaches, and the model's other guesses are scored after that many.
 """
 
+import argparse
+import csv
+import random
 import statistics
-import sys
 import tempfile
-import threading
-from collections import Counter
-from contextlib import closing
 from pathlib import Path
 
 from common import hardware, report
-from driving import Driver
 
 from shotfit import Project
-from shotfit.app.server import Server
 
-WANTED = 0.8
-
-
-def truth(path):
-    return Path(path).parent.name
+TARGET, WANTED, SCREENFUL, FIRST = 0.95, 0.8, 12, 4
 
 
-def label(app, cards):
-    app.decide("label", labels={card["id"]: truth(card["path"]) for card in cards})
-    return len(cards)
+def read_truth(archive, column):
+    if not column:
+        return {str(path.resolve()): path.parent.name for path in archive.glob("*/*")}
+    with archive.open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    return {str((archive.parent / row["path"]).resolve()): row[column] for row in rows}
 
 
-def name_groups(app, run):
-    passed = []
-    for _ in range(run + 1):
-        groups = app.call("groups", passed=passed)
-        passed += [card["id"] for group in groups for card in group]
-    for group in groups:
-        name = Counter(truth(card["path"]) for card in group).most_common(1)[0][0]
-        label(app, [card for card in group if truth(card["path"]) == name])
-    return sum(map(len, groups))
+def labelled(field, truth, paths):
+    field.label({path: truth[path] for path in paths})
+    return len(paths)
 
 
-def answer(app):
-    answers = 0
-    while cards := app.call("to_answer"):
-        answers += label(app, cards[:1])
-    return answers
+def taught(field, truth, count):
+    return labelled(field, truth, [row.path for row in field.suggest(count)])
 
 
-def sit(app, run):
-    """The decisions by kind, and the last overview."""
-    app.at_rest()
-    spent = Counter(teaching=name_groups(app, run))
+def finish(field, truth, spent, is_whole):
+    """Until all is done, or only until 80% are the owner's or assured."""
+    figures, checks = {}, []
     while True:
-        while app.at_rest()["advice"] == "teach":
-            spent["teaching"] += label(app, app.call("questions"))
-        app.call("begin")
-        spent.update(checks=1, answers=answer(app))
-        now = app.at_rest()
-        if now["states"]["mine"] + now["assured"] >= WANTED * now["pictures"]:
-            return spent, now
+        advice, now = field.detailed_advice(), field.summary()
+        short = WANTED * now.pictures - now.mine - now.assured
+        if short <= 0:
+            figures.setdefault("decisions", spent)
+        if advice.step == "done" or (short <= 0 and not is_whole):
+            break
+        if advice.step == "check":
+            check, before = field.check(TARGET), spent
+            while paths := check.ask():
+                spent += labelled(field, truth, paths)
+            checks.append((before, advice.plan.answers, spent - before, check.passed))
+        else:
+            spent += taught(field, truth, SCREENFUL)
+    right = [row.label == truth[row.path] for row in field.rows() if row.status == "ok"]
+    return figures | {
+        "to_the_end": spent if is_whole else None,
+        "assured_right": statistics.fmean(right) if right else None,
+        "checks": len(checks),
+        "passed": sum(passed for *_, passed in checks),
+        "labels_foretold_answers_passed": checks,
+    }
 
 
-def measure(archive, run):
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Project(Path(folder, "project"), [archive]) as project,
-        closing(Server()) as server,
-    ):
-        project.start(field := project.field())
-        (thread := threading.Thread(target=server.run, args=[field])).start()
-        try:
-            spent, now = sit(Driver(server.address), run)
-        finally:
-            server.stop()
-            thread.join()
-        right = [r.label == truth(r.path) for r in field.rows() if r.status == "ok"]
-    report(
-        run=run,
-        decisions=(decisions := spent["teaching"] + spent["answers"]),
-        **spent,
-        labelled=(now["states"]["mine"] + now["assured"]) / now["pictures"],
-        assured=now["assured"],
-        truly_right=statistics.fmean(right) if right else None,
-    )
-    return decisions
+def score(field, truth, spent, labels):
+    while spent < labels:
+        spent += taught(field, truth, min(SCREENFUL, labels - spent))
+    rows = sorted((r for r in field.rows() if r.status == "unsure"), key=lambda r: -r.confidence)
+    right = [row.label == truth[row.path] for row in rows]
+    surer = right[: len(right) // 2]
+    return {"right": statistics.fmean(right), "surer_half_right": statistics.fmean(surer)}
 
 
-def main(archive, runs=5):
-    counts = [measure(archive, run) for run in range(int(runs))]
-    report(median=statistics.median(counts), mean=statistics.fmean(counts), hardware=hardware())
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("archive", type=Path, help="class folders, or a table beside images/")
+    parser.add_argument("--column")
+    parser.add_argument("--labels", type=int)
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--to-the-end", action="store_true")
+    given = parser.parse_args()
+    truth, runs = read_truth(given.archive, given.column), []
+    folder = given.archive.with_name("images") if given.column else given.archive
+    with tempfile.TemporaryDirectory() as desk, Project(Path(desk, "project"), folder) as project:
+        for run in range(given.runs):
+            field = project.field(f"run {run}")  # Fields share only the features.
+            spent = labelled(field, truth, random.Random(run).sample(sorted(truth), FIRST))
+            if given.labels:
+                runs.append(score(field, truth, spent, given.labels))
+            else:
+                runs.append(finish(field, truth, spent, given.to_the_end))
+            report(run=run, **runs[-1])
+    known = {name: [run[name] for run in runs if run[name] is not None] for name in runs[0]}
+    known.pop("labels_foretold_answers_passed", None)
+    means = {name: statistics.fmean(values) for name, values in known.items() if values}
+    report(archive=str(given.archive), column=given.column, **means, hardware=hardware())
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -58,13 +58,17 @@ class Reader:
         self.page, self.truth, self.desk, self.look = page, truth, desk, look
         self.spent = Counter()
 
-    def follow(self, search, checks=None):
+    def follow(self, search):
         """Gives the check's sentence, and the labelled catalogue's rows."""
         self.wait_until_saved()
         self.name_groups()
-        self.correct_guesses()
+        self.correct_guesses("guesses", until="text=Ready for the check")
         self.browse(search)
-        return self.check(checks), self.finish()
+        sentence = self.check()
+        if self.ask("overview")["advice"]["step"] != "done":
+            self.page.click("text=Label the rest")
+            self.correct_guesses("rest", until="text=Every picture is labelled")
+        return sentence, self.finish()
 
     def name_groups(self):
         page = self.page
@@ -79,24 +83,24 @@ class Reader:
         self.wait_until_saved()
         page.click("button:has-text('Continue')")
 
-    def correct_guesses(self):
+    def correct_guesses(self, stage, until):
         page = self.page
         while True:
-            settle(page, ".questions .card:not(.mine)")
+            settle(page, ".questions .card:not(.mine), .empty:visible")
             self.wait_until_saved()
-            self.look(f"guesses-{self.spent['screens'] + 1}")
-            if page.is_visible("text=Ready for the check"):
+            self.look(f"{stage}-{self.spent[f'{stage} screens'] + 1}")
+            if page.is_visible(until):
                 return
             for file, guess in zip(names(page), texts(page, ".card .label"), strict=True):
-                self.spent.update(guesses=1, corrected=guess != self.truth[file])
+                self.spent.update({stage: 1, f"{stage} corrected": guess != self.truth[file]})
                 if guess != self.truth[file]:
                     page.click(f"[alt='{file}']")
                     self.give(self.truth[file], file)
             first = names(page)[0]
             while first in names(page):  # Those below the window take another press.
                 press(page, "a")
-                settle(page)
-            self.spent.update(screens=1)
+                settle(page, ".questions")
+            self.spent.update([f"{stage} screens"])
 
     def browse(self, words):
         self.page.click("#steps >> text=Browse")
@@ -105,18 +109,21 @@ class Reader:
         settle(self.page, "#showing:has-text('match')")
         self.look("browse")
 
-    def check(self, count):
+    def check(self):
         page = self.page
         page.click("#steps >> text=Check")
-        count = count or int(page.input_value("[type=number]"))
-        page.fill("[type=number]", str(count))
+        settle(page, ".targets label")
         self.look("offer")
         page.click("text=Start the check")
-        for number in range(1, count + 1):
-            settle(page, f"#place:text-is('{number} of {count}')")
-            if number == 1:
+        page.wait_for_selector("#place")
+        while asked := self.ask("to_answer"):
+            settle(page, place := f"#place:text-matches('^{self.spent['answers']} answered')")
+            if not self.spent["answers"]:
                 self.look("check")
-            type_class(page, self.truth[Path(self.ask("to_answer")[0]["path"]).name])
+            type_class(page, self.truth[Path(asked[0]["path"]).name])
+            page.wait_for_selector(place, state="detached")
+            self.spent.update(answers=1)
+        settle(page, "#sentence")
         sentence = page.inner_text("#sentence")
         self.look("verdict")
         return sentence
@@ -136,6 +143,9 @@ class Reader:
         page.click("text=Tag the pictures")
         page.click("dialog .primary")
         page.wait_for_selector("text=Tagged")
+        with page.expect_download() as download:
+            page.click("text=Download the report")
+        download.value.save_as(self.desk / download.value.suggested_filename)
         page.reload()  # which clears this desk's path from the screen
         settle(page, ".ways")
         self.look("finish")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import tiny
 from browsing import counts, names, press, settle, texts, type_class
-from sitting import colour, known, teach
+from sitting import answer, colour, having, known, teach, write_archive
 
 from shotfit.datasets.sources import read_dataset
 
@@ -31,6 +31,17 @@ def saved(page, words, folder):
     return path
 
 
+def answer_all(page, app, says=colour, answered=0):
+    """Until the check stops. Gives the number of answers."""
+    while app.field.checks.open():
+        settle(page, f"#place:text-matches('^{answered} answered')")
+        page.click(f".chip:has-text('{says(app.call('to_answer')[0]['path'])}')")
+        page.wait_for_selector(f"#place:text-matches('^{answered} answered')", state="detached")
+        answered += 1
+    page.wait_for_selector("#sentence")
+    return answered
+
+
 def test_from_no_labels_to_tagged_files(app, enter, archive, tmp_path, run):
     pictures = {file.name: file.read_bytes() for file in archive.iterdir()}
     settle(page := enter(app))
@@ -38,7 +49,8 @@ def test_from_no_labels_to_tagged_files(app, enter, archive, tmp_path, run):
     page.click(f"[alt='{left_out}']")
     page.click(".dock input")
     labelled = 0
-    while group := names(page, ".selected"):
+    while len(app.field.classes) < 3:
+        group = names(page, ".selected")
         page.keyboard.insert_text(colour(group[0]))
         press(page, "Enter")
         yours(page, labelled := labelled + len(group))
@@ -50,17 +62,17 @@ def test_from_no_labels_to_tagged_files(app, enter, archive, tmp_path, run):
     yours(page, labelled := labelled + 12)
 
     page.click("#steps >> text=Check")
-    page.select_option("select", "0.9")
-    page.fill("[type=number]", "15")
+    page.click("text=At least 80% right")
     page.click("text=Start the check")
-    for number in range(1, 16):
-        settle(page, f"#place:text-is('{number} of 15')")
-        page.click(f".chip:has-text('{colour(app.call('to_answer')[0]['path'])}')")
-    assert page.inner_text("#sentence").startswith(f"{labelled + 15} of 60 pictures are labelled")
-    page.click("text=Settle for")
-    page.wait_for_selector("#sentence:has-text('60 of 60 pictures are labelled')")
+    labelled += answer_all(page, app)
+    assert page.inner_text("h2") == "The check has passed"
+    assert f"60 of 60 pictures are labelled: {labelled} by" in page.inner_text("#sentence")
 
     page.click("#steps >> text=Finish")
+    page.wait_for_selector(f"#left:has-text('finished: {labelled} by hand')")
+    assert "at least 80% are right" in saved(page, "Download the report", tmp_path).read_text(
+        "utf-8"
+    )
     truth = {name: colour(name) for name in pictures}
     with saved(page, "Download the table", tmp_path).open(encoding="utf-8-sig") as file:
         assert {Path(row["path"]).name: row["label"] for row in csv.DictReader(file)} == truth
@@ -86,47 +98,152 @@ def test_from_no_labels_to_tagged_files(app, enter, archive, tmp_path, run):
     run("fit", app.field.project.path, "-o", "again", "--backbone", app.field.project.backbone)
 
     page.click("#steps >> text=Browse")
-    page.click("#states button:has-text('Sure')")
+    page.click("#states button:has-text('Assured')")
     page.wait_for_selector(".card.mine", state="detached")
     settle(page)
     press(page, "c")
     page.click("#steps >> text=Check")
-    page.wait_for_selector(
-        f"#sentence:has-text('60 pictures are labelled: {labelled + 16} by you, and')"
-    )
+    page.wait_for_selector(f"#sentence:has-text('are labelled: {labelled + 1} by you, and')")
 
 
-def test_every_step_tells_of_an_unfinished_check_of_all_the_rest(app, enter):
-    left = 60 - len(teach(app.field))
+def test_a_check_can_be_left_and_one_that_fails_invites_no_other(app, enter):
+    teach(app.field)
     page = enter(app, "check")
-    assert f"{left} pictures has you label all the rest" in page.inner_text(".sheet .notice")
-    assert page.input_value("[type=number]") == str(left)
+    page.click("text=At least 80% right")
     page.click("text=Start the check")
-    settle(page, f"#place:text-is('1 of {left}')")
-    press(page, "1")
-    page.wait_for_selector(f"#legend .checking b:text-is('{left - 1}')")
+    settle(page, "#place:text-matches('^0 answered')")
+    press(page, "n")
+    yours(page, 13)
+    assert app.call("overview")["check"]["right"] == 0
 
-    page.click("#steps >> text=Teach")
-    assert "in your check" in page.inner_text(".empty:visible")
     page.click("#steps >> text=Browse")
     page.click("#states button:has-text('In the check')")
     settle(page, ".card.checking")
     page.wait_for_selector(".card.mine", state="detached")
     assert set(texts(page, ".card .note")) == {"Answer it in Check"}
     page.click("#steps >> text=Finish")
-    assert f"unfinished, at 1 of {left} answers" in page.inner_text(".sheet .notice")
+    assert "unfinished, after 1 answer" in page.inner_text("#left")
     page.click("text=Back to the check")
+    assert answer_all(page, app, lambda path: "red" if "blue" in path else "blue", 1) < 20
+    assert page.inner_text("h2") == "The check did not pass"
+    assert page.locator("[href='#check?new']").count() == 0
+
+    page.click(".hero >> text=Finish")
+    page.click("text=Set the rest aside")
+    page.click("dialog .primary")
+    page.wait_for_selector("#left:has-text('finished'):has-text('0 assured')")
+    assert app.field.advice() == "done"
+
+
+def test_a_lower_target_and_next_months_pictures(app, enter, archive):
+    teach(app.field)
+    check = app.field.check(0.95)
+    while check.progress.answered < 20:
+        check.answer({path: colour(path) for path in check.ask(1)})
+    page = enter(app, "check")
     page.click("text=Give up")
     page.click("dialog .primary")
-    page.click("text=Start a new check")
+    page.click("text=Settle for")
+    page.wait_for_selector("#sentence:has-text('60 of 60 pictures are labelled: 32 by you')")
+    assured = having("ok", app.field)
+
+    write_archive(archive, each=15, seed=1)
+    app.field.project.update()
+    page.wait_for_selector("#sentence:has-text('60 of 105')")
+    page.click("[href='#check?new']")
+    page.wait_for_selector("text=Check the other 45 pictures")
+    page.click("text=At least 80% right")
     page.click("text=Start the check")
-    settle(page, f"#place:text-is('1 of {left - 1}')")
+    settle(page, "#place")
+    assert {Path(path).name[-8] for path in app.field.check().ask(45)} == {"1"}
+    answer(app.field.check())
+    page.wait_for_selector("#sentence:has-text('105 of 105')")
+    assert assured.items() <= having("ok", app.field).items()
 
 
-def test_a_small_archive_that_the_model_is_sure_of_may_go_straight_to_finish(app, enter, tmp_path):
+def test_on_a_wall_only_what_is_in_view_and_not_clicked_is_confirmed(app, enter):
+    before = teach(app.field)
+    page = enter(app, "classes")
+    page.set_viewport_size({"width": 1000, "height": 640})
+    page.click("li:has-text('red') >> text=Go through it")
+    settle(page, ".wall .card")
+    least_sure = [Path(row.path).name for row in app.field.wall("red")]
+    wrong, *right = shown = names(page)
+    assert 2 < len(shown) < len(least_sure)
+    assert shown == least_sure[: len(shown)]
+    page.click(f"[alt='{wrong}']")
+    page.wait_for_timeout(1000)  # A press sooner than this is taken for a slip.
+    press(page, "a", "a")
+    settle(page, "text=Then what are these?")
+    assert (names(page), known(app.field)) == ([wrong], before | dict.fromkeys(right, "red"))
+    press(page, "a")
+    page.wait_for_selector(".toast:has-text('a class first')")
+    type_class(page, "green")
+    page.wait_for_selector(".card.mine")
+    press(page, "a")
+    settle(page, f"text={len(least_sure) - len(shown)} pictures to go")
+    assert known(app.field)[wrong] == "green"
+
+
+def test_a_guess_that_was_clicked_is_not_accepted(app, enter):
     teach(app.field)
     settle(page := enter(app))
-    page.click(".guide:has-text('sure of the rest') >> text=Finish")
+    page.click(f"[alt='{(wrong := names(page)[3])}']")
+    press(page, "a")
+    yours(page, 12 + 11)
+    assert (names(page, ".selected"), wrong in known(app.field)) == ([wrong], False)
+
+
+def test_two_classes_that_cannot_be_told_apart_are_offered_for_merging(app, enter, archive):
+    write_archive(archive, seed=1)
+    app.field.project.update()
+    teach(app.field)
+    reds = sorted(archive.glob("red*"))[:28]
+    app.field.label({path: ["red", "rose"][at % 2] for at, path in enumerate(reds)})
+    assert app.field.detailed_advice().confused
+    page = enter(app)
+    page.click(".guide:has-text('“red”'):has-text('“rose”') >> text=Merge them")
+    page.click("dialog .primary")
+    page.wait_for_selector("text=Merge them", state="detached")
+    assert len(app.field.classes) == len(set(known(app.field).values())) == 3
+    assert len({label for name, label in known(app.field).items() if "red" in name}) == 1
+
+
+def test_a_colleague_answers_a_check_and_the_owner_settles_a_disagreement(
+    app, enter, visit, tmp_path
+):
+    teach(app.field)
+    check = app.field.check(0.8)
+    page = enter(app, "check")
+    page.click("text=Ask a colleague")
+    theirs = visit(saved(page, "Download the page", tmp_path))
+    asked = names(theirs)
+    assert set(texts(theirs, ".card .words :not(.name)")) == {"No label", ""}
+    disputed = asked[0]
+    app.field.label({check.ask(1)[0]: colour(disputed)})
+    press(theirs, "n", *(str(1 + ["blue", "green", "red"].index(colour(n))) for n in asked[1:]))
+    with theirs.expect_download() as download:
+        press(theirs, "d")
+    download.value.save_as(tmp_path / "answers.csv")
+    assert "whoever gave you this page" in theirs.inner_text("#next")
+
+    page.set_input_files("[type=file]", tmp_path / "answers.csv")
+    page.get_by_label("Their name").press_sequentially("Ana")
+    press(page, "Enter")
+    page.click("text=See the disagreements")
+    settle(page, ".again .card")
+    assert (names(page), texts(page, ".card .note")) == ([disputed], ["Ana says none of these"])
+    assert (check.progress.answered, known(app.field)[disputed]) == (len(asked), colour(disputed))
+    assert app.field.summary().labellers["Ana"] == len(asked) - 1
+    press(page, "c")
+    page.wait_for_selector(".card.mine")
+    assert app.field.disagreements() == []
+
+
+def test_a_small_archive_may_go_straight_to_finish(app, enter, tmp_path):
+    teach(app.field)
+    settle(page := enter(app))
+    page.click(".guide >> text=Finish")
     page.wait_for_selector("#summary:has-text('60 of 60 files')")
     with saved(page, "Download the table", tmp_path).open(encoding="utf-8-sig") as file:
         marks = Counter((row["status"], row["reason"]) for row in csv.DictReader(file))
@@ -188,7 +305,7 @@ def test_by_keyboard_alone_and_nothing_moves_until_asked(app, enter):
     type_class(page, "gre")  # which only begins like "green"
     yours(page, 11)
     page.wait_for_selector("#activity:text('All saved')")
-    given = [guesses[0], "red", "None of these", "Skipped", "gre", "gre"]
+    given = [guesses[0], "red", "None of these", "Set aside", "gre", "gre"]
     assert (names(page), texts(page, ".card .label")) == (shown, given + guesses[6:])
     assert [card.bounding_box() for card in page.locator(".card").all()] == places
 

@@ -12,7 +12,7 @@ def test_the_tutorial_leads_from_a_folder_to_a_tagged_catalogue(enter, siglip, t
     with started(tmp_path, "--backbone", siglip) as printed:
         page = enter(SimpleNamespace(address=printed[0]))
         reader = Reader(page, truth, tmp_path, lambda _: screens.append(page.content()))
-        sentence, (header, *rows) = reader.follow(search="red", checks=70)
+        sentence, (header, *rows) = reader.follow(search="red")
 
     assert printed[1].endswith("archive.shotfit-project.")
     assert printed[1].partition(" in /")[0] in TUTORIAL

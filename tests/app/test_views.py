@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tiny
 from PIL import Image
-from sitting import answer, class_id, colour, files, known, opened, teach, write_archive
+from sitting import answer, class_id, colour, files, having, known, opened, teach, write_archive
 
 import shotfit
 from shotfit.app import browsing, transfers, views
@@ -60,7 +60,7 @@ def test_it_is_usable_after_a_shuffled_hundred(tmp_path, siglip, monkeypatch):
 
 def test_no_guess_for_a_checks_sample_shows_anywhere_and_what_is_assured_shows_as_exported(field):
     labels = teach(field)
-    check = field.check(0.8, 20)
+    check = field.check(0.8)
     sample = field.checks.awaited()
     shown = [*views.to_answer(field), *browsing.show(field, sample)]
     assert {(card.state, len(card.guesses)) for card in shown} == {("checking", 0)}
@@ -74,11 +74,11 @@ def test_no_guess_for_a_checks_sample_shows_anywhere_and_what_is_assured_shows_a
     answer(check)
     folder = field.project.folders[0]
     field.label({folder / name: "gold" for name in known(field) if labels.get(name) != "red"})
-    assured = browsing.show(field, browsing.browse(field, state="sure").pictures)
+    assured = browsing.show(field, browsing.browse(field, state="assured").pictures)
     assert [field.labels.name(c.guesses[0][0]) for c in assured] == [
         colour(c.path) for c in assured
     ]
-    assert len(assured) == overview(field)["assured"] == 28
+    assert len(assured) == overview(field)["states"]["assured"] == len(having("ok", field)) > 0
     with pytest.raises(ShotfitError, match="inside the archive"):
         transfers.sort_into(field, str(folder / "sorted"))
 

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from sitting import colour, opened, teach, write_archive
 
 from shotfit.predictions.rows import SAMPLED, read_rows, read_stamped_rows
 
@@ -99,3 +100,20 @@ def test_lines_that_lie_close_are_told_apart(run, predicted):
     lines = [line.split()[0] for line in said.splitlines() if line.startswith("0.9")]
     assert len(set(lines)) == len(lines) > 2
     assert lines[-1] == "0.999851"
+
+
+def test_a_projects_check_goes_on_over_several_tables_until_it_stops(run, siglip):
+    with opened(write_archive(Path("archive")), siglip) as project:
+        teach(project.field())
+    audit = "audit", project.path
+    assert "by hand" in run(*audit).out
+    assert "takes no --count" in run(*audit, "--count", 50, code=2).err
+    run(*audit, "--target", 0.9, "-o", "sample.csv")
+    run("review", "sample.csv", "-o", "check.html")
+    lines = [f"{row.path},{colour(row.path)}\n" for row in read_rows("sample.csv")]
+    Path("answers.csv").write_text("".join(["path,label\n", *lines[:15]]))
+    assert "Go on with the check" in run(*audit, "--answers", "answers.csv").out
+    said = run(*audit, "--target", 0.7, "--answers", "answers.csv", "-o", "assured.csv").out
+    assert "27 by you, and 33 by the model, of which at least 70% are right" in said
+    assert sum(row.status == "ok" for row in read_rows("assured.csv")) == 33
+    assert len(json.loads(run(*audit, "--json").out)["checks"]) == 1

@@ -83,8 +83,10 @@ def test_a_damaged_file_is_left_as_it_is_and_the_last_good_backup_is_offered(sma
     with opened(small, siglip) as project:
         assert known(project.field()) == {A: "class 5"}
     path.unlink()
-    with pytest.warns(ShotfitWarning, match="earlier one"):
+    with pytest.warns(ShotfitWarning, match="earlier one") as told:
         opened(small, siglip).close()
+    earlier = Path(re.search("copy (.*) over it", str(told[0].message))[1])
+    assert (earlier.is_file(), earlier in backups(path)) == (True, False)  # so never rotated away
 
 
 def test_a_newer_or_missing_project_is_refused(few, tmp_path):

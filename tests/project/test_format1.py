@@ -1,21 +1,19 @@
 """Projects that version 0.2 saved open whole. `expected.json` has what that version exported."""
 
-import hashlib
 import json
-import os
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from sitting import add_comment, having, known, opened
-from support import spy
+from sitting import add_comment, answer, having, known, opened
 
 from shotfit.common.errors import ShotfitError
 from shotfit.datasets.classes import Class
 from shotfit.datasets.sources import read_dataset
-from shotfit.methods.auto import tuned
 from shotfit.project import format1
 
 SAVED = Path(__file__).parents[1] / "saved"
@@ -87,18 +85,17 @@ def test_a_label_that_exiftool_detached_comes_back_through_its_backup(path, sigl
         assert known(project.field()) == LABELS
 
 
-def test_what_a_tuned_models_check_assured_and_what_a_table_gave(tmp_path, siglip, monkeypatch):
+def test_what_a_tuned_models_check_assured_and_what_a_table_gave(tmp_path, siglip):
     desk = shutil.copytree(SAVED / "project-1-checked", tmp_path / "saved")
     expected = json.loads((desk / "expected.json").read_text("utf-8"))
-    name = hashlib.sha256(os.fsencode(desk / "archive.shotfit-project")).hexdigest()[:16]
-    (cache := Path(os.environ["SHOTFIT_CACHE"], "teach", name)).mkdir(parents=True)
-    shutil.move(next(desk.glob("*.shotfit")), cache)
-    tunings = spy(monkeypatch, tuned, "tuned_changes")
     with opened(desk / "archive", siglip) as project:
         field = project.field()
         rows = {Path(r.path).name: [r.label, r.status] for r in field.rows() if r.has_class}
-        assert (rows, field.check(0.7).sentence) == (expected["rows"], expected["sentence"])
-        assert (field.learner.model().answering.method.tune, tunings) == (True, [])
+        assert (rows, field.checks.sentence(project.whole())) == (
+            expected["rows"],
+            expected["sentence"],
+        )
+        assert (field.summary().checks[0].risk, field.checks.next_draw()[0]) == (None, 2)
 
         # The table has "blue", which was renamed, "navy", merged into it, and "moss", removed.
         table, assured = desk / "known.csv", sorted(having("ok", field))
@@ -108,3 +105,18 @@ def test_what_a_tuned_models_check_assured_and_what_a_table_gave(tmp_path, sigli
         assert field.take_labels(table, once=True).labels == 2
         assert known(field) == before | {"red-29.png": "蓝", assured[0]: "蓝"}
         assert (field.classes, sorted(having("ok", field))) == (["蓝", "green", "red"], assured[1:])
+
+
+def test_an_open_check_goes_on_with_its_answers_and_counts_the_tries_before_it(tmp_path, siglip):
+    desk = shutil.copytree(SAVED / "project-1-checked", tmp_path / "saved")
+    with closing(sqlite3.connect(desk / "archive.shotfit-project")) as old, old:
+        (check,) = map(json.loads, *old.execute("SELECT value FROM settings WHERE name = 'check'"))
+        old.execute("UPDATE labels SET answers = 3 WHERE answers = ?", [check["number"]])
+        terms = json.dumps(check | {"count": check["count"] + 5, "number": 3})
+        old.execute("UPDATE settings SET value = ? WHERE name = 'check'", [terms])
+    with opened(desk / "archive", siglip) as project:
+        now = (resumed := project.field().check()).progress
+        assert (now.passed, now.attempt, now.target, now.answered > 0) == (None, 3, 0.7, True)
+        assert answer(
+            resumed, lambda path: Path(path).name.split("-")[0].replace("blue", "蓝")
+        ).passed

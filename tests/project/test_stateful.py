@@ -193,7 +193,11 @@ class Owner(RuleBasedStateMachine):
     @precondition(lambda self: None in self.expected(self.past[-1]).values())
     @rule(is_agreeing=st.booleans(), most=st.integers(2, 4))
     def check(self, is_agreeing, most):
-        check, self.checks = self.field.check(0.3, 3), self.checks + 1
+        try:
+            check, self.checks = self.field.check(0.3), self.checks + 1
+        except ShotfitError:
+            assert not self.field.plans([0.3])  # All are like none of the classes.
+            return
         guesses = {row.path: row.label for row in self.field.rows()}
         if paths := check.ask()[:most]:
             names = {path: guesses[path] if is_agreeing else "sea" for path in paths}

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shotfit.app.views import Card, cards
+from shotfit.app.views import Card, Shown, cards, having
 from shotfit.common.defaults import MULTILINGUAL_BACKBONE
 from shotfit.common.errors import ShotfitError, flag
 from shotfit.project import Field
-from shotfit.project.guesses import State
 from shotfit.project.library import Gallery
 from shotfit.tabular.text import tidy
 
@@ -31,7 +30,7 @@ class Listing:
 
 def browse(
     field: Field,
-    state: State | None = None,
+    state: Shown | None = None,
     class_id: int | None = None,
     words: str = "",
     like: str | None = None,
@@ -48,14 +47,14 @@ def browse(
     """
     model = field.learner.whole_model()
     gallery, states = model.gallery, field.outlook(model)[0]
-    is_wanted = states.is_listed & (states.having(state) if state else True)
+    is_wanted = states.is_listed & (having(states, state) if state else True)
     if class_id is not None:
         is_wanted &= states.classes == class_id
     if len(words := tidy(words)) > _MOST_CHARACTERS:
         raise ShotfitError("That is too long to search for. Shorten it to a sentence.")
     if is_search := bool(like or words):
         merit = np.array(model.closeness(gallery.position(like) if like else words))
-    elif class_id is None and state not in ("sure", "unsure"):
+    elif class_id is None and state not in ("assured", "sure", "unsure", "left"):
         merit = -gallery.ranks_by_path
     else:
         merit = states.confidences

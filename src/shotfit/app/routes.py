@@ -21,7 +21,6 @@ from shotfit.common.errors import ShotfitError
 from shotfit.pages.page import WEB
 from shotfit.pages.pictures import LARGE, SMALL, webp
 from shotfit.project import Draft, Field, Project
-from shotfit.project.checks import COUNT, TARGET
 
 Functions = dict[str, Callable[..., Any]]
 
@@ -38,12 +37,17 @@ def look_again(field: Field) -> None:
     field.project.look_again()
 
 
-def begin(field: Field, count: int = COUNT, target: float = TARGET) -> None:
-    field.check(target, count)
+def set_rest_aside(field: Field) -> None:
+    gallery, states = field.project.whole(), field.outlook(field.learner.whole_model())[0]
+    field.skip(gallery.pictures.paths[at] for at in states.is_left.nonzero()[0])
 
 
-def amend(field: Field, count: int, target: float) -> None:
-    field.checks.amend(count, target)
+def begin(field: Field, target: float | None = None) -> None:
+    field.check(target)
+
+
+def lower(field: Field, target: float) -> None:
+    field.checks.lower(target)
 
 
 def stop(field: Field) -> None:
@@ -53,8 +57,9 @@ def stop(field: Field) -> None:
 # POST /api/NAME calls one of these with the field.
 _CALLS = _by_name(
     *(views.overview, views.decisions, views.questions, views.groups, views.second_looks),
+    *(views.wall, Field.plans, Field.findings, set_rest_aside),
     *(browsing.browse, browsing.show, browsing.compare, browsing.near_copies, browsing.unreadable),
-    *(look_again, begin, amend, stop, views.to_answer, Field.tune),
+    *(look_again, begin, lower, stop, views.to_answer),
     *(transfers.outlook, transfers.sort_into, transfers.tag_files),
     *(transfers.subfolders, transfers.take_subfolders),
 )

@@ -83,6 +83,20 @@ def _table(field: Field, file: Path, query: Query) -> Response:
     return _download(table)
 
 
+def _report(field: Field, file: Path, _: Query) -> Response:
+    field.save_report(report := file.with_name("report.html"))
+    return _download(report)
+
+
+def _page(field: Field, file: Path, _: Query) -> Response:
+    pictures = field.save_page(page := file.with_name("page.html"))
+    return _download(page, pictures=pictures)
+
+
+def _answers(field: Field, file: Path, query: Query) -> Response:
+    return as_json(field.take_answers(file, query.get("who", "")))
+
+
 def _tagged(field: Field, file: Path, query: Query) -> Response:
     with _task(field):
         rows, copy = field.rows("unchecked" in query), file.with_name(f"copy of {file.name}")
@@ -153,4 +167,7 @@ ROUTES = [
     _route("/table", _table),
     _route("/tagged", _tagged),
     _route("/labels", _labels),
+    _route("/report", _report),
+    _route("/page", _page),
+    _route("/answers", _answers),
 ]

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shotfit.common.errors import ShotfitError
 from shotfit.project import Field
-from shotfit.project.checks import COUNT
+from shotfit.project.colleagues import objections
 from shotfit.project.folders import check_folders
-from shotfit.project.guesses import STATES, State
+from shotfit.project.guesses import STATES, State, States
 
 if TYPE_CHECKING:
     from shotfit.project.model import Model
@@ -19,6 +20,10 @@ if TYPE_CHECKING:
 MOST = 120  # pictures at once
 GROUPS, GROUP_SIZE = 6, 5
 _AHEAD = 3  # pictures of a check, so that the next is loaded by the time it is due
+
+# "left" is neither labelled, assured nor set aside, so it overlaps the states.
+Shown = State | Literal["assured", "left"]
+_COUNTED: tuple[Shown, ...] = (*STATES, "assured")
 
 
 @dataclass(frozen=True)
@@ -29,31 +34,42 @@ class Card:
         id: What decisions call it.
         path: One of the files that hold it.
         mine: The id of the class that the user gave it, NONE or SKIPPED; None if undecided.
-        state: What the model alone makes of it, or "changed" if its file has.
+        state: What the model alone makes of it, or "assured", or "changed" if its file has.
         guesses: The likeliest classes' ids, each with its confidence.
         looks_like: The class that it may be instead, if `mine` is in doubt.
+        objection: Who chose which other class, if the doubt is a colleague's.
     """
 
     id: str
     path: str
     mine: int | None = None
-    state: State | Literal["changed"] = "unlabelled"
+    state: State | Literal["assured", "changed"] = "unlabelled"
     guesses: Sequence[tuple[int, float]] = ()
     looks_like: int | None = None
+    objection: str = ""
+
+
+def having(states: States, wanted: Shown) -> NDArray[np.bool_]:
+    if wanted == "left":
+        return states.is_left
+    if wanted in ("sure", "assured"):
+        return np.asarray(states.having("sure") & (states.is_assured == (wanted == "assured")))
+    return states.having(wanted)
 
 
 def cards(field: Field, model: "Model", positions: Sequence[int]) -> list[Card]:
     gallery, labels, awaited = model.gallery, field.labels, set(field.checks.awaited())
     # A guess shown beside an answer would tempt the user to change the answer.
-    hidden = set(sample.pictures if (sample := field.checks.open()) else ())
+    hidden = field.checks.hidden()
     said, assured, made = model.guesses(positions), field.checks.assured(gallery, positions), []
     columns = said.states(), said.classes.tolist(), said.confidences.tolist()
     for at, number, classes, confidences in zip(positions, *columns, strict=True):
-        id, state = gallery.ids[at], STATES[number]
+        id = gallery.ids[at]
         guesses = [g for g in zip(classes, confidences, strict=True) if g[0] in labels.successors]
+        card = Card(id, gallery.pictures.paths[at], labels.decided.get(id), STATES[number], guesses)
         if at in assured:
-            state, guesses = "sure", [assured[at], *(g for g in guesses if g[0] != assured[at][0])]
-        card = Card(id, gallery.pictures.paths[at], labels.decided.get(id), state, guesses)
+            others = (guess for guess in guesses if guess[0] != assured[at][0])
+            card = replace(card, state="assured", guesses=[assured[at], *others])
         card = replace(card, guesses=()) if id in hidden else card
         made.append(Card(id, card.path, state="checking") if id in awaited else card)
     return made
@@ -80,15 +96,25 @@ def groups(field: Field, passed: list[str] | None = None) -> list[list[Card]]:
     return [cards(field, model, group) for group in model.alike(GROUPS, GROUP_SIZE, among)]
 
 
+def wall(field: Field, class_id: int) -> dict[str, Any]:
+    """The first of the pictures that the model puts in a class, least sure first."""
+    positions = field.least_sure(model := field.learner.whole_model(), class_id)
+    return {"cards": cards(field, model, positions[:MOST]), "total": len(positions)}
+
+
 def second_looks(field: Field) -> list[Card]:
-    """Files that changed after they were labelled, and then labels that look mistaken."""
+    """Labels that a colleague disputes, those whose files changed, and those that look mistaken."""
     model = field.learner.model()
-    changed = field.changed(model.gallery)
+    disputed, changed = objections(field.labels), field.changed(model.gallery)
     doubts = field.doubted(model) | changed
+    positions = model.gallery.present(dict.fromkeys([*disputed, *changed, *doubts]))[:MOST]
     shown = []
-    for card in cards(
-        field, model, model.gallery.present([*changed, *doubts.keys() - changed][:MOST])
-    ):
+    for card in cards(field, model, positions):
+        if each := disputed.get(card.id):
+            words = "; ".join(f"{own.who} says {own.name}" for own in each)
+            others = [(own.class_id, 0.0) for own in each if own.class_id is not None]
+            shown.append(replace(card, guesses=others, looks_like=card.mine, objection=words))
+            continue
         if card.id in changed:
             card = replace(card, state="changed", guesses=[(changed[card.id], 0.0)])
         shown.append(replace(card, looks_like=None if card.mine is None else doubts[card.id]))
@@ -110,36 +136,34 @@ def overview(field: Field) -> dict[str, Any]:
         labels, is_learning = field.labels, learner.is_behind
         model = learner.scored or learner.latest  # A large archive is usable before it is scored.
         mine, now = Counter(labels.taught.values()), dict[str, Any]()
-        states: dict[str, int] = dict.fromkeys(STATES, 0)
+        states: dict[str, int] = dict.fromkeys(_COUNTED, 0)
         sizes, examples = mine, {}
         if model:
             gallery = model.gallery
-            every, now["advice"], now["readiness"] = field.outlook(model, model is learner.scored)
-            states = {s: int((every.having(s) & every.is_listed).sum()) for s in STATES}
+            every, now["advice"] = field.outlook(model, model is learner.scored)
+            states = {s: int((having(every, s) & every.is_listed).sum()) for s in _COUNTED}
             ids, counts = np.unique(every.classes[every.is_listed], return_counts=True)
             sizes = Counter(dict(zip(ids.tolist(), counts.tolist(), strict=True)))
             here = [picture for picture in labels.taught if picture in gallery.positions]
             examples = {labels.taught[picture]: picture for picture in reversed(here)}
             is_settled = not (project.is_reading or is_learning)
+            disputed = objections(labels).keys() & gallery.positions.keys()
             now |= {
                 "absent": (len(labels.taught) - len(here)) * is_settled,
-                "doubted": len(field.doubted(model) | field.changed(gallery)),
-                "assured": int(every.is_assured.sum()),
+                "doubted": len({*field.doubted(model), *field.changed(gallery), *disputed}),
+                "disputed": len(disputed),
                 "sentence": checks.sentence(gallery) * any(s.verdict for s in checks.samples()),
             }
-        check: dict[str, Any] | None = None
-        for sample in checks.samples()[-1:]:
-            check = {"id": sample.check_id, "count": sample.count, "target": sample.target}
-            check |= {"answered": sample.count - len(checks.awaited())}
-            check |= {"verdict": sample.verdict and sample.verdict._asdict()}
+        if (check := checks.progress()) and check.passed is None:
+            check = replace(check, right=0)  # It would give the guesses away.
         to_undo, to_redo = project.history.neighbours()
-        now |= {"revision": project.database.revision, "is_tuned": learner.is_tuned}
+        now |= {"revision": project.database.revision, "check": check}
     unread, pictures = model.unread if model else (), sum(states.values())
     states["unreadable"] = len(project.library.unreadable)
     return now | {
-        "title": ", ".join(folder.name or str(folder) for folder in project.folders),
+        "title": project.title,
         "project": str(project.path),
-        "progress": learner.tuning or project.library.progress,
+        "progress": project.library.progress,
         "trouble": _trouble(field),
         "task": project.task,
         "is_usable": model is not None,
@@ -156,8 +180,6 @@ def overview(field: Field) -> dict[str, Any]:
         ],
         "to_undo": to_undo,
         "to_redo": to_redo,
-        "check": check,
-        "check_count": COUNT,
     }
 
 

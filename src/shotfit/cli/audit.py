@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,15 +16,17 @@ from shotfit.common.errors import ShotfitError, listed, warn
 if TYPE_CHECKING:
     from shotfit.archive.audit import Audit
     from shotfit.predictions.rows import Row
+    from shotfit.project import Field
 
-_TARGET = 0.95
+_COUNT, _TARGET = 200, 0.95
+_WORTH_OFFERING = 0.5
 
 
 def run(
     predictions: Annotated[
-        Path, Argument(metavar="PREDICTIONS", help="The table that predict wrote.")
+        Path, Argument(metavar="PREDICTIONS", help="The table that predict wrote, or a project.")
     ],
-    count: Annotated[int, Option(metavar="N", min=1, help="How many pictures to check.")] = 200,
+    count: Annotated[int, Option(metavar="N", min=1, help="How many pictures to check.")] = _COUNT,
     seed: flags.Seed = 0,
     answers: Annotated[
         list[Path] | None,
@@ -32,8 +35,12 @@ def run(
         ),
     ] = None,
     target: Annotated[
-        float, Option(metavar="P", help="How right the labels must be: 0.95 is 95 in 100.")
-    ] = _TARGET,
+        float | None,
+        Option(metavar="P", help="How right the labels must be; by default 0.95, or 95 in 100."),
+    ] = None,
+    tries: Annotated[
+        int, Option(metavar="N", min=1, help="How many audits of these pictures this one makes.")
+    ] = 1,
     output: Annotated[
         Path | None,
         Option(
@@ -52,17 +59,33 @@ def run(
 
     Run it twice. With -o it draws the pictures for you to label. With --answers, and the same
     --count and --seed, it says how right the model is and which labels you can rely on.
+
+    A project's check needs no count: it stops by itself, and keeps track of its tries.
     """
     from shotfit.archive.audit import answers_in, audit, draw_sample
     from shotfit.archive.audit.assuring import not_assured
     from shotfit.archive.audit.sampling import as_drawn
     from shotfit.archive.predictions import open_predictions
+    from shotfit.datasets.projects import is_project
     from shotfit.outputs import check_output
-    from shotfit.predictions.rows import SAMPLED, read_stamped_rows
+    from shotfit.predictions.rows import AUDITED, SAMPLED, read_stamped_rows
 
+    check_output(output, predictions, *(answers or ()))
+    if is_project(predictions):
+        from shotfit.project import Project
+
+        if (count, seed, tries) != (_COUNT, 0, 1):
+            raise ShotfitError("A project's check takes no --count, --seed or --tries.")
+        with Project(predictions) as project:
+            field = project.field()
+            if answers:
+                given = answers, images, columns, encoding, project.folders
+                field.take_labels(flags.read_known(*given))
+            _check(field, target, output, bool(answers), as_json)
+        return
     if not (answers or output):
         raise ShotfitError("Give -o SAMPLE to draw the pictures to check, then --answers DATA.")
-    check_output(output, predictions, *(answers or ()))
+    target = _TARGET if target is None else target
     opened = open_predictions(predictions, images, encoding)
     if opened.made_by == SAMPLED:
         raise ShotfitError(f"{predictions} is a sample. Give the predictions it was drawn from.")
@@ -79,6 +102,7 @@ def run(
             return
         print(f"Wrote {output}: {len(sample):,} pictures, drawn at random.")
         terms = ["--target", target] * (target != _TARGET) + ["--count", count, "--seed", seed]
+        terms += ["--tries", tries] * (tries > 1)
         again = ["audit", predictions, *found_in, *terms, "--answers", "answers.csv"]
         print_next(
             {
@@ -96,10 +120,10 @@ def run(
     asked = [*(row.path for row in draw_sample(rows, count, seed)), *typed]
     given = answers_in(data, {path: opened.files[path] for path in asked})
     rows = as_drawn(rows, {path: typed[path] for path in typed.keys() & given}, count, seed)
-    found = audit(rows, given, count, seed, target)
+    found = audit(rows, given, count, seed, target, tries)
     if output:
         absent = (not_assured(row) for row in opened.every_row if row.path in gone)
-        _write(output, [*absent, *opened.relocated(found.rows)], opened.made_by)
+        _write(output, [*absent, *opened.relocated(found.rows)], opened.made_by + AUDITED)
     if as_json:
         print_json(found.figures())
         return
@@ -118,6 +142,48 @@ def run(
         )
     elif found.assured:
         print("To save the labels that you can rely on, run this again with: -o assured.csv")
+
+
+def _check(
+    field: "Field", target: float | None, output: Path | None, has_answers: bool, as_json: bool
+) -> None:
+    """Take a project's check one step on, and say where the work stands."""
+    from shotfit.predictions.rows import SAMPLED
+
+    field.project.whole()
+    last, sample = field.checks.progress(), []
+    shown = (last and last.lower_target) or 0
+    if target and last and target < last.target and (last.passed is None or target <= shown):
+        field.checks.lower(target)
+    if output and has_answers:
+        field.save_table(output)
+    elif output:
+        check, rows = field.check(target), {row.path: row for row in field.rows()}
+        if sample := [rows[path] for path in check.ask(check.progress.expected_more)]:
+            _write(output, sample, SAMPLED)
+    summary, advice, last = field.summary(), field.detailed_advice(), field.checks.progress()
+    if as_json:
+        print_json(asdict(summary) | {"advice": asdict(advice), "sample": [r.path for r in sample]})
+        return
+    if sample:
+        print(f"Wrote {output}: {len(sample):,} pictures, drawn at random.")
+    else:
+        if findings := [own for own in summary.findings if own.verdict != "not assured"]:
+            cells = ((own.label, f"{own.assured:,}", own.sentence) for own in findings)
+            print_table(cells, header=("Class", "Assured", "In the checks"))
+            print()
+        print(field.checks.sentence(field.project.whole()), advice.sentence, sep="\n")
+        if last and last.lower_target and last.lower_target >= _WORTH_OFFERING:
+            print(f"The same answers would pass with --target {last.lower_target:g}.")
+        if output and has_answers:
+            print(f"Wrote {output}: {summary.assured:,} pictures are ok.")
+    again = ["audit", field.project.path]
+    if sample:
+        verdict = [*again, "--answers", "answers.csv", "-o", "assured.csv"]
+        page = ["review", output, "-o", "check.html"]
+        print_next({"label every one of them": page, "go on, from that page's download": verdict})
+    elif advice.step == "check":
+        print_next({"draw the pictures to check": [*again, "-o", "sample.csv"]})
 
 
 def _write(path: Path | None, rows: Sequence["Row"], model: str) -> None:
@@ -149,7 +215,8 @@ def _print_audit(found: "Audit") -> None:
     )
     print("", found.sentence(), *found.advice(), sep="\n")
     if found.assured:
-        print("90% assurance means that an unlucky sample misleads at most one audit in ten.")
+        times = f"{round(10 * (1 - found.assurance))} in 10"
+        print(f"{found.assurance:.0%} assurance means that luck misleads at most {times} owners.")
 
 
 def _range(interval: tuple[float, float]) -> str:

@@ -46,7 +46,7 @@ def is_project(path: StrPath) -> bool:
 
 
 def side_folder(project: Path) -> Path:
-    """Where a project keeps its backups and its tuned model."""
+    """Where a project keeps its backups."""
     return project.with_name(f"{project.name}-files")
 
 

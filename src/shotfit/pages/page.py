@@ -38,6 +38,19 @@ def write_page(path: Path, name: str, data: Mapping[str, object]) -> None:
     write_output(path, page.encode(errors="backslashreplace"), is_page)
 
 
+def write_printable(path: Path, name: str, facts: Mapping[str, object]) -> None:
+    """A page without scripts. The template escapes users' text."""
+    import jinja2
+
+    source = (WEB / name / "page.html").read_text("utf-8")
+    template = jinja2.Template(
+        source, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    page = template.render(facts, style=_with_imports(WEB / name / "style.css"))
+    is_page = partial(holds, b'<meta name="generator" content="shotfit">')
+    write_output(path, page.strip().encode(errors="backslashreplace"), is_page)
+
+
 def _with_imports(style: Path) -> str:
     return _IMPORTED_STYLE.sub(
         lambda found: _with_imports(style.parent / found[1]), style.read_text("utf-8")

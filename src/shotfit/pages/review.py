@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +24,14 @@ class Reviewed(NamedTuple):
     lost: int  # images that had a label, but cannot be read now
 
 
-def write_review(path: Path, predictions: Predictions, title: str, limit: int) -> Reviewed:
+def write_review(
+    path: Path,
+    predictions: Predictions,
+    title: str,
+    limit: int,
+    project_classes: Sequence[str] | None = None,
+) -> Reviewed:
+    """With `project_classes` it is a colleague's page, whose answers go back to a project."""
     rows, chosen = predictions.rows, _chosen(predictions, limit)
     files = [predictions.files[row.path] for row in chosen]
     names = short_names(files, predictions.files.values())
@@ -39,6 +47,7 @@ def write_review(path: Path, predictions: Predictions, title: str, limit: int) -
 
     kept = [row for row in rows if row.path not in lost]
     runners_up = {_name(label): 0 for row in rows for label, _ in row.alternatives}
+    others = runners_up | dict.fromkeys(project_classes or (), 0)
     classes = Counter(_name(row.label) for row in kept if row.label is not None)
     errors = lost | {row.path: row.error for row in predictions.every_row if row.status == "error"}
     unreadable = {predictions.files[p]: why for p, why in errors.items() if p in predictions.files}
@@ -48,10 +57,11 @@ def write_review(path: Path, predictions: Predictions, title: str, limit: int) -
         "key": _key(predictions),
         "kind": _KINDS.get(predictions.made_by, "predictions"),
         "stamp": SAMPLED if predictions.made_by == SAMPLED else REVIEWED,
+        "is_for_colleague": project_classes is not None,
         "none": NONE_OF_THESE,
         "examples": EXAMPLES,
         "total": len(kept),
-        "classes": sorted((runners_up | classes).items()),
+        "classes": sorted((others | classes).items()),
         "states": dict(sorted(Counter(map(_state, kept)).items())),
         "unreadable": {
             "files": [(shown[f], unreadable[f]) for f in shown],

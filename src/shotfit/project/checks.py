@@ -1,87 +1,141 @@
-"""Checks: frozen guesses, a random sample of them, the user's answers, and a verdict.
+"""Checks: frozen guesses, answers for them in a random order, and a verdict.
 
 A verdict bounds the number of mistakes among the guesses that it assures. It is about those guesses
 and no model, so teaching does not touch it, and what it still promises can be worked out at any
 time: a correction lowers the bound by one, and a confirmation or a deletion only shrinks the set.
+
+Nothing here can be undone, so each check of a field knows how many went before it, and takes its
+own share of the risk. `archive/audit/sequential.py` has the statistics.
 """
 
+import hashlib
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from shotfit.archive.audit.sequential import Outcome, Terms, risk_of
 from shotfit.common.errors import ShotfitError
-from shotfit.common.labels import NONE_OF_THESE
-from shotfit.common.ordering import shuffled
-from shotfit.datasets.projects import NONE
-from shotfit.predictions.rows import Reason, Row
-from shotfit.project.guesses import NO_CLASS, Guesses, Promise
+from shotfit.project.guesses import NO_CLASS, Promise
 from shotfit.project.history import History
 from shotfit.project.labels import Labels, now
 from shotfit.project.library import Gallery, Library
 
-COUNT, TARGET = 150, 0.95
+AT_ONCE = 6  # pictures, so that a check which fails wastes few answers
+_FORECAST_WORTH = 2  # mistakes found, against which the model's own forecast is weighed
 
 
 class Guess(NamedTuple):
     picture: str
     class_id: int
     confidence: float
-    reason: Reason
 
-    @property
-    def is_of_a_class(self) -> bool:
-        return self.class_id != NONE and self.reason != "like none"
+
+class Answer(NamedTuple):
+    class_id: int  # NO_CLASS if the picture was lost
+    is_right: bool
+    who: str
+    at: str
 
 
 class Verdict(NamedTuple):
-    passed: bool = False
-    line: float | None = None
-    assured: int = 0
-    mistakes: int = 0  # the most that there are among the assured
-    checked: int = 0
-    correct: int = 0
-    more_answers: int | None = None  # that would probably make it pass
-    lower_target: float | None = None  # at which it would pass as it is
-    lower_assured: int | None = None
+    passed: bool
+    is_stopped: bool
+    answered: int
+    mistakes: int  # the most that there are among the guesses not asked about
+    merges: str  # in JSON: each class, and the one that it had been merged into
+    at: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Where a check stands.
+
+    Attributes:
+        id: Changes with each new check, and with each lowering of a target.
+        attempt: 1 for the first check of its field, and so on.
+        target: The share of the assured labels that must be right.
+        passed: None while it is open.
+        is_stopped: Whether it was given up.
+        covered: How many guesses it is of, with those that it asks about.
+        answered: How many answers it has used.
+        right: How many of those agreed with the guess.
+        least_more: The fewest further answers with which it can pass.
+        expected_more: About how many more it will take.
+        lower_target: If it has ended without passing, the highest target that its answers show.
+    """
+
+    id: int
+    attempt: int
+    target: float
+    passed: bool | None
+    is_stopped: bool
+    covered: int
+    answered: int
+    right: int
+    least_more: int = 0
+    expected_more: int = 0
+    lower_target: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """A set of guesses, with the terms and the verdict of its latest check."""
+    """A set of guesses, with the target and the verdict of its latest check."""
 
     id: int
-    model: str  # the fingerprint of the labels that it had learned from
+    attempt: int
+    risk: float | None  # None for version 0.2's check of a fixed size
+    seed: str
+    rate: float  # of mistakes, as it was forecast
+    taught: int  # how many labels the model had
     newest_class: int
-    merges: Sequence[tuple[int, int]]
-    check_id: int
-    count: int
-    target: float
-    verdict: Verdict | None
     guesses: Sequence[Guess]  # in the order of drawing
-    answers: dict[str, int]  # those that a verdict rests on, which no later label changes
+    check_id: int
+    target: float
+    first_target: float
+    who: str
+    at: str
+    verdict: Verdict | None
+    earlier: Sequence[Verdict]  # at higher targets. No later label changes a verdict's answers.
+
+    @property
+    def terms(self) -> Terms:
+        assert self.risk
+        return Terms(len(self.guesses), self.first_target, self.risk)
 
     @cached_property
-    def pictures(self) -> list[str]:
-        return [guess.picture for guess in self.guesses[: self.count]]
-
-    def classes_now(self, labels: Labels) -> dict[int | str, int]:
-        """What each guessed class has become, unless it is gone or has been split by an undo."""
-        since = labels.successors
-        split = {into for old, into in self.merges if since.get(old) not in (None, since.get(into))}
-        return {id: successor for id, successor in since.items() if id not in split}
+    def places(self) -> dict[str, int]:
+        return {guess.picture: place for place, guess in enumerate(self.guesses)}
 
     @cached_property
     def assured(self) -> dict[str, Guess]:
-        if not self.verdict or (line := self.verdict.line) is None:
+        if not (self.verdict and self.verdict.passed):
             return {}
-        unasked = self.guesses[self.count :]
-        return {g.picture: g for g in unasked if g.is_of_a_class and g.confidence >= line}
+        return {guess.picture: guess for guess in self.guesses[self.verdict.answered :]}
+
+    def classes_now(self, labels: Labels) -> dict[int | str, int]:
+        """What each guessed class has become, unless it is gone or has been split by an undo."""
+        since, verdicts = labels.successors, filter(None, [*self.earlier, self.verdict])
+        merges = (pair for verdict in verdicts for pair in json.loads(verdict.merges))
+        split = {into for old, into in merges if since.get(old) not in (None, since.get(into))}
+        return {id: successor for id, successor in since.items() if id not in split}
+
+    def corrections(self, labels: Labels) -> list[int]:
+        """The guessed class, as it is now, of each assured picture that has been given another."""
+        become = self.classes_now(labels)
+        return [
+            become[guess.class_id]
+            for picture, given in labels.taught.items()
+            # A move to a newer class may only be a finer choice, and shows no mistake.
+            if (guess := self.assured.get(picture)) and given <= self.newest_class
+            if become.get(guess.class_id, given) != given
+        ]
 
 
 class Checks:
@@ -98,89 +152,171 @@ class Checks:
     def open(self) -> Sample | None:
         return next((sample for sample in self.samples()[-1:] if not sample.verdict), None)
 
-    def awaited(self) -> list[str]:
-        """The pictures that the open check has yet to have an answer for, and that are not gone."""
-        if not (sample := self.open()):
-            return []
-        taught, gallery = self.labels().taught, self.library.gallery
-        left = [p for p in sample.pictures if p not in taught and p not in sample.answers]
-        is_known = self.library.is_whole and not self.library.lacks_folders
-        return [p for p in left if p in gallery.positions] if gallery and is_known else left
+    def next_draw(self) -> tuple[int, str]:
+        """The number and the seed of the next check.
 
-    def begin(self, gallery: Gallery, said: Guesses, model: str, count: int, target: float) -> None:
-        """Freeze the guesses that are not yet assured at this target, if there are any."""
-        _check_terms(count, target)
-        labels, is_wanted = self.labels(), gallery.is_inside.copy()
-        is_wanted[gallery.present(labels.taught)] = False
-        for sample, promise in self._promises(gallery):
-            is_wanted[promise.positions] &= sample.target < target
-        best = gallery.ids, said.classes[:, 0].tolist(), said.confidences[:, 0].tolist()
-        every = enumerate(zip(*best, strict=True))
-        if not (guesses := [Guess(*own, said.reason(at)) for at, own in every if is_wanted[at]]):
-            return
-        if NO_CLASS in said.classes:
-            raise ShotfitError("There is nothing to check yet. Label two classes first.")
-        # The same labels give the same sample, so that drawing again is of no use.
-        order = shuffled(guesses, int(labels.fingerprint[:8], 16))
+        One that was stopped with none of its first pictures answered does not count. The next has
+        its seed, so that nothing is gained by stopping until those pictures look easy.
+        """
+        attempt, labels = 1, self.labels()
+        for last in self.samples()[-1:]:
+            has_begun = any(guess.picture in labels.taught for guess in last.guesses[:AT_ONCE])
+            if last.risk and not (has_begun or self._stored(last)):
+                return last.attempt, last.seed
+            attempt = last.attempt + 1
+        return attempt, f"{attempt} {labels.fingerprint}"
+
+    def begin(self, guesses: Sequence[Guess], target: float, rate: float = 0.0) -> None:
+        """Freeze these guesses, of which about this `rate` are wrong, and open a check of them."""
+        (attempt, seed), taught = self.next_draw(), len(self.labels().taught)
+        order = sorted(
+            guesses, key=lambda g: hashlib.sha256(f"{seed}{g.picture}".encode()).digest()
+        )
         with self._adding() as connection:
-            merges = [(old, id) for old, id in labels.successors.items() if isinstance(old, int)]
-            row = self.field, model, self._history.newest_class(), json.dumps(merges)
-            query = "INSERT INTO guess_sets VALUES (NULL, ?, ?, ?, ?)"
-            id = connection.execute(query, row).lastrowid
+            row = self.field, attempt, risk_of(attempt), seed, rate, taught
+            query = "INSERT INTO guess_sets VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
+            id = connection.execute(query, (*row, self._history.newest_class())).lastrowid
             rows = ((id, *guess) for guess in order)
-            connection.executemany("INSERT INTO guesses VALUES (?, ?, ?, ?, ?)", rows)
-            self._add_terms(connection, id, min(count, len(order)), target)
+            connection.executemany("INSERT INTO guesses VALUES (?, ?, ?, ?)", rows)
+            self._add_target(connection, id, target)
+        self.conclude()
 
-    def amend(self, count: int, target: float) -> None:
-        """Add to the latest sample, or settle for a lower target. Its answers are kept."""
-        _check_terms(count, target)
+    def lower(self, target: float) -> None:
+        """Go on with the latest check at a lower target, with its answers and at no new risk."""
+        check_target(target)
         with self.database.lock:
-            sample = next(reversed(self.samples()), None)
-            if sample is None or (sample.verdict and sample.verdict.passed):
+            last = next(reversed(self.samples()), None)
+            if not (last and last.risk) or (last.verdict and last.verdict.passed):
                 raise ShotfitError("There is no check to go on with. Start a new one.")
-            if count < sample.count:  # Stopping while ahead would flatter it.
-                raise ShotfitError(f"A check cannot shrink. Give {sample.count} pictures or more.")
+            if target > last.target:
+                raise ShotfitError(f"The check's target is {last.target:g}, and cannot be raised.")
             with self._adding() as connection:
-                self._add_terms(connection, sample.id, min(count, len(sample.guesses)), target)
+                self._add_target(connection, last.id, target)
             self.conclude()
 
     def stop(self) -> None:
         """Give the open check up. It assures nothing, and its answers stay as labels."""
         with self.database.lock:
+            self.conclude()
             if sample := self.open():
-                self._add_verdict(sample, Verdict(), {})
+                self._add_verdict(sample, passed=False, is_stopped=True)
 
     def conclude(self) -> None:
-        """Give the open check its verdict, if it awaits nothing. A lost picture is a mistake."""
+        """Store the open check's new answers, and its verdict once there is one."""
         with self.database.lock:
-            if not (sample := self.open()) or self.awaited():
+            if not (sample := self.open()):
                 return
-            labels = self.labels()
-            answers = {p: labels.taught[p] for p in sample.pictures if p in labels.taught}
-            answers |= sample.answers
-            asked = sample.guesses[: sample.count]
-            pairs = ((guess.class_id, answers.get(guess.picture, NO_CLASS)) for guess in asked)
-            agree = [len({labels.successors.get(id, id) for id in pair}) == 1 for pair in pairs]
-            self._add_verdict(sample, _verdict(sample, agree), answers)
+            stored, answers = self._stored(sample), self.answers(sample)
+            given = zip((guess.picture for guess in sample.guesses), answers, strict=False)
+            if new := {picture: own for picture, own in given if stored.get(picture) != own}:
+                with self.database.writing(is_work=False) as connection:
+                    rows = ((sample.id, picture, *own) for picture, own in new.items())
+                    connection.executemany("REPLACE INTO answers VALUES (?, ?, ?, ?, ?, ?)", rows)
+                stored |= new
+            if (passed := self._outcome(sample, answers).passed) is not None:
+                self._add_verdict(sample, passed, is_stopped=False)
+
+    def answers(self, sample: Sample) -> list[Answer]:
+        """In the order of drawing, up to the first gap, since people put off the hard pictures."""
+        with self.database.lock:
+            stored, labels = self._stored(sample), self.labels()
+            fixed = max((v.answered for v in [*sample.earlier, sample.verdict] if v), default=0)
+            answers = [stored[guess.picture] for guess in sample.guesses[:fixed]]
+            for guess in () if sample.verdict else islice(sample.guesses, fixed, None):
+                if guess.picture in labels.taught:
+                    answers.append(_answer(guess, labels, stored.get(guess.picture)))
+                elif self._is_lost(guess.picture):  # or one could delete the mistakes
+                    answers.append(Answer(NO_CLASS, False, "", ""))
+                else:
+                    break
+            return answers
+
+    def awaited(self) -> list[str]:
+        """The next few pictures that the open check needs an answer for, however it ends."""
+        with self.database.lock:
+            if not (sample := self.open()):
+                return []
+            count = len(answers := self.answers(sample))
+            needed = sample.guesses[count : count + self._outcome(sample, answers).least_more]
+            return self._unanswered(needed, AT_ONCE)
+
+    def upcoming(self, count: int) -> list[str]:
+        """The same for somebody who answers many at once. Not all of them may be needed."""
+        with self.database.lock:
+            if not (sample := self.open()):
+                return []
+            return self._unanswered(sample.guesses[len(self.answers(sample)) :], count)
+
+    def hidden(self) -> set[str]:
+        """The pictures whose guesses, if shown, would tempt the user to change an answer."""
+        with self.database.lock:
+            if not (sample := self.open()):
+                return set()
+            return {*self.awaited(), *(p for p in self.labels().taught if p in sample.places)}
+
+    def progress(self, sample: Sample | None = None) -> Progress | None:
+        """By default that of the latest check, if there is one."""
+        with self.database.lock:
+            if not (sample := sample or next(reversed(self.samples()), None)):
+                return None
+            answers, verdict, target = self.answers(sample), sample.verdict, sample.target
+            size, count, found = len(sample.guesses), len(answers), _found(answers)
+            start, counts = (sample.check_id, sample.attempt, target), (size, count, count - found)
+            if verdict:
+                left = size - count - self._excluded(sample, count)
+                shown = _share(left, verdict.mistakes) if sample.risk and not verdict.passed else 0
+                ending = bool(verdict.passed), bool(verdict.is_stopped)
+                return Progress(*start, *ending, *counts, lower_target=min(shown, target) or None)
+            least = self._outcome(sample, answers).least_more
+        prior = _FORECAST_WORTH / max(sample.rate, (1 - target) / 10, 1e-6)
+        rate = (_FORECAST_WORTH + found) / (prior + count)
+        expected = sample.terms.forecast(rate, target, count, found).answers
+        return Progress(*start, None, False, *counts, least, max(least, expected))
 
     def promises(self, gallery: Gallery) -> list[Promise]:
         """What the checks assure now, the newest first. No picture is in two."""
-        return [promise for _, promise in self._promises(gallery)]
+        return list(self.standing(gallery).values())
+
+    def standing(self, gallery: Gallery) -> dict[Sample, Promise]:
+        """The same, each with its check."""
+        with self.database.lock:
+            labels, samples = self.labels(), [own for own in self.samples()[::-1] if own.assured]
+            if self._placed[0] != (gallery, samples):  # which takes too long to do for each label
+                self._placed = (gallery, samples), [_placed(own, gallery) for own in samples]
+            placed = self._placed[1]
+        is_free, promises = gallery.is_inside.copy(), {}
+        # Version 0.2 noted no time, and a skip in it took no assurance away.
+        skipped = (picture for picture in labels.decided if labels.labels[picture][0].at)
+        is_free[gallery.present([*labels.taught, *skipped])] = False
+        for sample, (places, frozen, confidences, _, mistakes) in zip(samples, placed, strict=True):
+            become = sample.classes_now(labels)
+            ids, which = np.unique(frozen, return_inverse=True)
+            classes = np.array([become.get(id, NO_CLASS) for id in ids], np.int64)[which]
+            kept = is_free[places] & (classes != NO_CLASS)
+            left, most = int(kept.sum()), mistakes - len(sample.corrections(labels))
+            if left and most >= 0:  # Or else the user has shown it to be an unlucky one.
+                share = sample.target if most <= (1 - sample.target) * left + 1e-9 else None
+                guesses = places[kept], classes[kept], confidences[kept]
+                promises[sample] = Promise(*guesses, share or _share(left, most), min(left, most))
+                is_free[places[kept]] = False
+        return promises
 
     def assured(self, gallery: Gallery, positions: Sequence[int]) -> dict[int, tuple[int, float]]:
         """The class and the confidence of each of these that is assured."""
         found: dict[int, tuple[int, float]] = {}
-        for places, classes, confidences, _ in self.promises(gallery):
+        for places, classes, confidences, *_ in self.promises(gallery):
             kept = np.isin(places, positions)
             guesses = zip(classes[kept].tolist(), confidences[kept].tolist(), strict=True)
             found |= dict(zip(places[kept].tolist(), guesses, strict=True))
         return found
 
-    def sentence(self, gallery: Gallery) -> str:
+    def sentence(self, gallery: Gallery, for_others: bool = False) -> str:
         """How many pictures are labelled, and how right they are."""
-        known = int(gallery.is_inside[gallery.present(self.labels().taught)].sum())
-        promises, total = self.promises(gallery)[::-1], int(gallery.is_inside.sum())
-        assured = sum(len(promise.positions) for promise in promises)
+        labels, promises = self.labels(), self.promises(gallery)[::-1]
+        known = int(gallery.is_inside[gallery.present(labels.taught)].sum())
+        people = {labels.labels[picture][0].who for picture in labels.taught}
+        by = "by hand" if for_others or people - {"", self._history.who} else "by you"
+        assured, total = sum(len(own.positions) for own in promises), int(gallery.is_inside.sum())
         start = f"{known + assured:,} of {total:,} pictures are labelled"
         parts = [
             f"{len(own.positions):,}{' more' * bool(at)} by the model, of which at least "
@@ -188,48 +324,55 @@ class Checks:
             for at, own in enumerate(promises)
         ]
         if parts:
-            return f"{start}: {known:,} by you, and {', and '.join(parts)}."
+            return f"{start}: {known:,} {by}, and {', and '.join(parts)}."
         if known == total or not (ended := [own for own in self.samples() if own.verdict]):
-            return f"{start}, all by you."
+            return f"{start}, all {by}."
         return (
-            f"{start}, all by you: the checks do not show any of the model's other labels to be "
+            f"{start}, all {by}: the checks do not show any of the model's other labels to be "
             f"{100 * ended[-1].target:g}% right."
         )
 
-    def _promises(self, gallery: Gallery) -> list[tuple[Sample, Promise]]:
-        with self.database.lock:
-            labels, samples = self.labels(), self.samples()
-            if self._placed[0] != (gallery, samples):  # which takes too long to do for each label
-                self._placed = (gallery, samples), [_placed(own, gallery) for own in samples]
-            placed = self._placed[1][::-1]
-        is_free, promises = gallery.is_inside.copy(), []
-        is_free[gallery.present(labels.taught)] = False
-        for sample, (places, frozen, confidences, _) in zip(samples[::-1], placed, strict=True):
-            become = sample.classes_now(labels)
-            ids, which = np.unique(frozen, return_inverse=True)
-            classes = np.array([become.get(id, NO_CLASS) for id in ids], np.int64)[which]
-            kept = is_free[places] & (classes != NO_CLASS)
-            if kept.any() and (share := _least_right(sample, labels, int(kept.sum()))) is not None:
-                promise = Promise(places[kept], classes[kept], confidences[kept], share)
-                promises.append((sample, promise))
-                is_free[promise.positions] = False
-        return promises
+    def _outcome(self, sample: Sample, answers: Sequence[Answer]) -> Outcome:
+        excluded = self._excluded(sample, len(answers))
+        return sample.terms.outcome(len(answers), _found(answers), sample.target, excluded)
+
+    def _excluded(self, sample: Sample, answered: int) -> int:
+        """The guesses not asked about whose pictures have been decided on since."""
+        return sum(sample.places.get(picture, -1) >= answered for picture in self.labels().decided)
+
+    def _is_lost(self, picture: str) -> bool:
+        library, gallery = self.library, self.library.gallery
+        is_missing = gallery is not None and picture not in gallery.positions
+        return is_missing and library.is_whole and not library.lacks_folders
+
+    def _unanswered(self, guesses: Sequence[Guess], most: int) -> list[str]:
+        taught, pictures = self.labels().taught, (guess.picture for guess in guesses)
+        left = (p for p in pictures if p not in taught and not self._is_lost(p))
+        return list(islice(left, max(0, most)))
+
+    def _stored(self, sample: Sample) -> dict[str, Answer]:
+        """Every answer that it has had, even if that has been undone."""
+        query = "SELECT * FROM answers WHERE guess_set = ?"
+        return self.database.cached(
+            ("answers", sample.id),
+            lambda c: {row[1]: Answer(*row[2:]) for row in c.execute(query, (sample.id,))},
+        )
 
     def _read(self, connection: sqlite3.Connection) -> list[Sample]:
         def rows(query: str, id: int) -> list[Any]:
             return connection.execute(query, (id,)).fetchall()
 
-        samples, sets = [], rows("SELECT * FROM guess_sets WHERE field = ?", self.field)
-        for id, _, model, newest, merges in sets:
-            check, _, count, target, *_ = max(rows("SELECT * FROM checks WHERE guess_set = ?", id))
-            found = rows("SELECT * FROM verdicts WHERE check_id = ?", check)
+        samples = []
+        for id, _, *facts in rows("SELECT * FROM guess_sets WHERE field = ?", self.field):
             if ("guesses", id) not in (cache := self.database.cache):
                 stored = rows("SELECT * FROM guesses WHERE guess_set = ? ORDER BY rowid", id)
                 cache["guesses", id] = [Guess(*row[1:]) for row in stored]
-            answers = dict(rows("SELECT picture, class FROM answers WHERE guess_set = ?", id))
-            facts = id, model, newest, json.loads(merges), check, count, target
-            verdict = Verdict(*found[0][1:]) if found else None
-            samples.append(Sample(*facts, verdict, cache["guesses", id], answers))
+            checks = sorted(rows("SELECT id, target, who, at FROM checks WHERE guess_set = ?", id))
+            query = "SELECT verdicts.* FROM verdicts, checks WHERE check_id = id AND guess_set = ?"
+            verdicts = {row[0]: Verdict(*row[1:]) for row in rows(query, id)}
+            terms = *checks[-1][:2], *checks[0][1:], verdicts.pop(checks[-1][0], None)
+            every = id, *facts, cache["guesses", id], *terms, list(verdicts.values())
+            samples.append(Sample(*every))
         return samples
 
     @contextmanager
@@ -239,62 +382,49 @@ class Checks:
                 yield connection
             self.database.cache.pop(("samples", self.field), None)
 
-    def _add_terms(self, connection: sqlite3.Connection, id: int | None, *terms: float) -> None:
-        row = id, *terms, self._history.who, now()
-        connection.execute("INSERT INTO checks VALUES (NULL, ?, ?, ?, ?, ?)", row)
+    def _add_target(self, connection: sqlite3.Connection, id: int | None, target: float) -> None:
+        row = id, target, self._history.who, now()
+        connection.execute("INSERT INTO checks VALUES (NULL, ?, ?, ?, ?)", row)
 
-    def _add_verdict(self, sample: Sample, verdict: Verdict, answers: dict[str, int]) -> None:
-        given = {p: self.labels().labels[p][0] for p in answers.keys() - sample.answers.keys()}
+    def _add_verdict(self, sample: Sample, passed: bool, is_stopped: bool) -> None:
+        answers, successors = self.answers(sample), self.labels().successors
+        hidden = sample.terms.most_hidden(len(answers), _found(answers))
+        merges = [(old, id) for old, id in successors.items() if isinstance(old, int) and old != id]
+        row = sample.check_id, passed, is_stopped, len(answers), hidden, json.dumps(merges), now()
         with self._adding() as connection:
-            rows = [(sample.id, p, own.class_id, own.who, own.at) for p, own in given.items()]
-            connection.executemany("INSERT INTO answers VALUES (?, ?, ?, ?, ?)", rows)
-            query = f"INSERT INTO verdicts VALUES (?{', ?' * len(verdict)})"
-            connection.execute(query, (sample.check_id, *verdict))
+            connection.execute("INSERT INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
 
-def _verdict(sample: Sample, agree: Sequence[bool]) -> Verdict:
-    """That of `audit`, on rows that are named so that it draws them in the sample's order."""
-    from shotfit.archive.audit import audit, draw_sample
+def check_target(target: float) -> None:
+    if not 0 < target <= 1:
+        raise ShotfitError(f"A check's target is a share from 0 to 1, such as 0.95, not {target}.")
 
-    blank = [Row(str(number), "guess", 0.0, "unsure") for number in range(len(sample.guesses))]
-    rows = [
-        replace(row, confidence=guess.confidence, reason="" if guess.is_of_a_class else "like none")
-        for row, guess in zip(draw_sample(blank, len(blank)), sample.guesses, strict=True)
-    ]
-    answers = {r.path: "guess" if a else NONE_OF_THESE for r, a in zip(rows, agree, strict=False)}
-    found = audit(rows, answers, sample.count, target=sample.target)
-    passed = found.assured > 0 or (found.checked == len(rows) and found.accuracy >= sample.target)
-    figures = found.line, found.assured, found.mistakes, found.checked, found.right
-    lower = (found.instead.target, found.instead.assured) if found.instead else (None, None)
-    return Verdict(passed, *figures, found.more_checks, *lower)
+
+def _answer(guess: Guess, labels: Labels, before: Answer | None) -> Answer:
+    """A mistake stays one if its classes are then merged, or one could merge away those found."""
+    label, become = labels.labels[guess.picture][0], labels.successors
+    is_right = become.get(guess.class_id) == label.class_id
+    if before and become.get(before.class_id) == label.class_id:
+        return before._replace(is_right=before.is_right and is_right)
+    return Answer(label.class_id, is_right, label.who, label.at)
+
+
+def _found(answers: Sequence[Answer]) -> int:
+    return sum(not answer.is_right for answer in answers)
+
+
+def _share(guesses: int, mistakes: int) -> float:
+    """That is right at the least, in whole percent."""
+    return 100 * max(0, guesses - mistakes) // max(1, guesses) / 100
 
 
 def _placed(sample: Sample, gallery: Gallery) -> Promise:
+    assert sample.verdict
     here = [guess for picture, guess in sample.assured.items() if picture in gallery.positions]
     return Promise(
         np.array(gallery.present(guess.picture for guess in here), np.intp),
         np.array([guess.class_id for guess in here], np.int64),
         np.array([guess.confidence for guess in here]),
         sample.target,
+        sample.verdict.mistakes,
     )
-
-
-def _least_right(sample: Sample, labels: Labels, left: int) -> float | None:
-    """Of the assured guesses that are left. None if the user has found too many to be wrong."""
-    assert sample.verdict
-    become = sample.classes_now(labels)
-    corrected = sum(
-        become.get(guess.class_id, given) != given
-        for picture, given in labels.taught.items()
-        # A move to a newer class may only be a finer choice, and shows no mistake.
-        if (guess := sample.assured.get(picture)) and given <= sample.newest_class
-    )
-    if corrected > (1 - sample.target) * sample.verdict.assured + 1e-9:
-        return None
-    right = max(0, left - max(0, sample.verdict.mistakes - corrected))
-    return sample.target if right / left >= sample.target - 1e-9 else 100 * right // left / 100
-
-
-def _check_terms(count: int, target: float) -> None:
-    if count < 1 or not 0 < target <= 1:
-        raise ShotfitError("A check needs at least one picture, and a target from 0 to 1.")

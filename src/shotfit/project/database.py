@@ -146,7 +146,9 @@ class Database:
         return projects.settings_in(connection).get("written") != self.settings.get("written")
 
     def _create(self) -> None:
-        if kept := projects.backups(self.path):
+        # Under another name, the backups of a project that was deleted are not rotated away.
+        old = projects.backups(self.path)
+        if kept := [backup.rename(backup.with_name(f"earlier {backup.name}")) for backup in old]:
             warn(f"{self.path} is new. To go on with the earlier one, copy {kept[0]} over it.")
         with closing(sqlite3.connect(":memory:")) as connection:
             _create_tables(connection)
@@ -161,7 +163,7 @@ class Database:
             self._copy(next(n for n in names if not n.exists() or filecmp.cmp(n, self.path, False)))
         with projects.transaction(self.path) as connection:
             if is_old:
-                format1.migrate(connection, _create_tables, self.path, self.folder)
+                format1.migrate(connection, _create_tables)
             self.settings = projects.settings_in(connection)
         self.cache.clear()
         self.loads, self.revision = self.loads + 1, self.revision + 2  # as after a missed step

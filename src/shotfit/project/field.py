@@ -5,11 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
-from shotfit.common.errors import ShotfitError, listed, warn
+from shotfit.archive.audit.assuring import TARGET
+from shotfit.archive.audit.sequential import Plan
+from shotfit.common.errors import ShotfitError, listed, unknown, warn
 from shotfit.common.files import StrPath
 from shotfit.common.labels import Label, as_label
 from shotfit.datasets.classes import Class
@@ -19,8 +22,11 @@ from shotfit.images.decoding import name_of
 from shotfit.images.fingerprints import as_fingerprint
 from shotfit.predictions.rows import Reason, Row
 from shotfit.predictions.writer import open_rows
-from shotfit.project import pictures
-from shotfit.project.checks import COUNT, TARGET, Checks, Sample
+from shotfit.project import colleagues, findings, pictures, report
+from shotfit.project.advice import Advice, Step, advise, best_check, by_hand, chances_wrong
+from shotfit.project.checks import Checks, Guess, Progress, Sample, check_target
+from shotfit.project.colleagues import Answered, Disagreement
+from shotfit.project.findings import Finding, Summary
 from shotfit.project.guesses import TOP, Guesses, States
 from shotfit.project.labels import Draft, Labels
 from shotfit.project.learner import Learner
@@ -31,11 +37,7 @@ if TYPE_CHECKING:
     from shotfit.project.model import Model
     from shotfit.project.project import Project
 
-Advice = Literal["teach", "check", "by hand", "done"]
-
-# A check is advised once the model expects most of the archive to clear the target, and has had
-# a dozen labels a class, or else as many as the check will cost. A failed check costs that again.
-_MOST, _LABELS_A_CLASS = 0.85, 12
+TARGETS = 0.99, 0.98, 0.95, 0.9, 0.8  # that the user is offered
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Field:
     def __init__(self, project: "Project", id: int, name: str, multiple: bool) -> None:
         self.project, self.id, self.name, self.multiple = project, id, name, multiple
         self.checks = Checks(project.history, project.library, id)
-        self.learner = Learner(self.checks, multiple)
+        self.learner = Learner(project.library, self.checks.labels, multiple)
 
     @property
     def labels(self) -> Labels:
@@ -166,19 +168,40 @@ class Field:
         self.project.look_again()
         return Taken(taken, len(labels) - taken, len(lost), len(known) - len(mine))
 
-    def advice(self) -> Advice:
-        """What to do next: "teach", "check", label the few that are left "by hand", or "done"."""
-        self.project.whole()
-        return self.outlook(self.learner.whole_model())[1]
+    @property
+    def target(self) -> float:
+        """That of its latest check, or else 0.95."""
+        return next((sample.target for sample in self.checks.samples()[-1:]), TARGET)
 
-    def check(self, target: float = TARGET, count: int = COUNT) -> "Check":
-        """The open check, or else a new one, of the guesses that are not yet assured.
+    def advice(self) -> Step:
+        """The cheapest way on: "teach", "check", label what is left "by hand", or "done".
 
-        If no such guess is left, it is the latest check.
+        It is "done" once every picture is labelled, assured or skipped.
+        """
+        return self.detailed_advice().step
+
+    def detailed_advice(self) -> Advice:
+        """The same, with the decisions that it expects for each way, at the field's `target`."""
+        return self.outlook(self._whole_model())[1]
+
+    def plans(self, targets: Iterable[float] = TARGETS) -> list[Plan]:
+        """How a new check would go at each target, if there is anything to check at it."""
+        model, plans = self._whole_model(), []
+        for target in targets:
+            if len(places := self._checkable(model, target)):
+                confidences = model.everything.confidences[places, 0]
+                plans.append(best_check(self.checks, confidences, target))
+        return plans
+
+    def check(self, target: float | None = None) -> "Check":
+        """The open check, or else a new one, of the surest guesses that are not yet assured.
+
+        If no such guess is left, it is the latest check. Each new one needs more answers than the
+        last, since all of them together may be wrong only one time in ten.
 
         Args:
-            target: The share of the assured labels that must be right.
-            count: How many random pictures to ask about.
+            target: The share of the assured labels that must be right. By default it is the
+                field's. An open check keeps its own: see `Check.lower`.
 
         Raises:
             ShotfitError: There is nothing to check.
@@ -186,16 +209,34 @@ class Field:
         if self.multiple:
             raise ShotfitError(f"'{self.name}' has keywords, which cannot be checked.")
         self.project.whole()
+        check_target(target := self.target if target is None else target)
         if not self.checks.open():
-            labels, model = self.labels, self.learner.whole_model()
-            with self.project.database.lock:
-                if self.labels is not labels or self.checks.open():
-                    raise ShotfitError("Something else was decided meanwhile. Start again.")
-                taught = self.learner.to_learn().fingerprint
-                self.checks.begin(model.gallery, model.everything, taught, count, target)
-        if not (samples := self.checks.samples()):
-            raise ShotfitError("You have labelled every picture yourself, so none needs checking.")
-        return Check(self, samples[-1].id)
+            self._begin(target)
+        if samples := self.checks.samples():
+            return Check(self, samples[-1].id)
+        if self.learner.model().predictor is None:
+            raise ShotfitError("There is nothing to check yet. Label two classes first.")
+        raise ShotfitError("No picture is left that the model puts in a class, so none is checked.")
+
+    def findings(self) -> list[Finding]:
+        """For each class, the weakest first: its pictures, and what the checks saw of them."""
+        model = self._whole_model()
+        with self.project.database.lock:
+            return findings.findings(self.checks, model.gallery, self.states(model))
+
+    def summary(self) -> Summary:
+        """The promise, the counts, every check and the findings, as a report gives them."""
+        model = self._whole_model()
+        with self.project.database.lock:
+            return findings.summary(self.checks, model.gallery, self.states(model))
+
+    def wall(self, label: Label) -> list[Row]:
+        """The pictures that are assured or guessed to be of a class, the least sure first."""
+        model = self._whole_model()
+        if (id := self.labels.called(str(label))) is None:
+            raise unknown("class", str(label), self.classes)
+        rows, paths = {row.path: row for row in self.rows()}, model.gallery.pictures.paths
+        return [rows[paths[at]] for at in self.least_sure(model, id)]
 
     def rows(self, unchecked: bool = False) -> list[Row]:
         """A row for each file of the archive, in order of path. Files that have changed are read.
@@ -234,7 +275,7 @@ class Field:
 
     def save_model(self, path: StrPath) -> None:
         """Write the model of the labels as they are now, for `shotfit.load` and `predict`."""
-        if self.learner.is_tuned or not self.project.is_reading:
+        if not self.project.is_reading:
             self.project.whole()
         if (predictor := self.learner.model().named(self.labels)) is None:
             raise ShotfitError("There is no model yet. Label pictures of two classes first.")
@@ -244,16 +285,36 @@ class Field:
         with self.project.library.lock:
             save(predictor, Path(path))
 
-    def tune(self, is_wanted: bool = True) -> None:
-        """Have the guesses come from a tuned model, until the labels change, or go back.
+    def save_report(self, path: StrPath) -> None:
+        """Write `summary` as one .html page to print or hand on. It holds no path or picture."""
+        report.save_report(self, Path(path))
 
-        The next `Project.update` or `rows` tunes it, which takes minutes.
+    def save_page(self, path: StrPath, count: int | None = None) -> int:
+        """Write an offline .html page for a colleague, and give the number of its pictures.
+
+        While a check is open, it has that check's next pictures and no guesses. At any other time
+        it has those that `suggest` gives. Its Download button saves a table for `take_answers`.
+
+        Args:
+            path: The file to write.
+            count: The most pictures, up to 1,000. By default it is half as many again as the check
+                is expected to need, or else 60.
         """
-        if is_wanted:
-            self.project.whole()
-        self.learner.want_tuning(is_wanted)
-        if is_wanted:
-            self.project.look_again()
+        return colleagues.save_page(self, Path(path), count)
+
+    def take_answers(self, path: StrPath, who: str, encoding: str = "utf-8") -> Answered:
+        """Take the table from a colleague's page as labels under their name, in one step.
+
+        An answer never replaces another person's label: see `disagreements`.
+
+        Raises:
+            ShotfitError: The table is not from such a page, or is about another archive.
+        """
+        return colleagues.take_answers(self, Path(path), who, encoding)
+
+    def disagreements(self) -> list[Disagreement]:
+        """Colleagues' answers that differ from a label. To settle one, `label` its picture."""
+        return colleagues.disagreements(self)
 
     # The rest is for the app.
 
@@ -287,24 +348,56 @@ class Field:
         settled: list[int] = np.flatnonzero(~(is_left if is_left.any() else is_open)).tolist()
         return settled
 
-    def outlook(self, model: "Model", is_scored: bool = True) -> tuple[States, Advice, float]:
-        """The pictures' states, the advice, and how near a check is, from 0 to 1."""
-        gallery, labels = model.gallery, self.labels
+    def states(self, model: "Model", is_scored: bool = True) -> States:
+        gallery = model.gallery
         guesses = model.everything if is_scored else Guesses.none(len(gallery))
         promises, awaited = self.checks.promises(gallery), self.checks.awaited()
-        states = States(gallery, guesses, labels, promises, awaited)
-        left, mine = int(states.is_left.sum()), int(states.having("mine").sum())
-        falling = np.sort(states.confidences[states.is_left & (states.classes >= 0)])[::-1]
-        expected = (falling.cumsum() / np.arange(1, len(falling) + 1) >= TARGET).sum()
-        credit = 0 if states.is_assured.any() else mine  # What a check has left must earn its own.
-        wanted = min(_LABELS_A_CLASS * max(1, len(set(labels.taught.values()))), COUNT)
-        share = (expected + credit) / max(1, left + credit)
-        readiness = float(min(1, share / _MOST) * min(1, mine / wanted)) * model.has_learned
-        if self.checks.open():
-            return states, "check", readiness
-        if left <= COUNT or self.multiple:  # A check would ask about them all.
-            return states, "by hand" if left else "done", readiness
-        return states, "check" if readiness == 1 else "teach", readiness
+        return States(gallery, guesses, self.labels, promises, awaited)
+
+    def outlook(self, model: "Model", is_scored: bool = True) -> tuple[States, Advice]:
+        """The pictures' states and the advice, by a model that may be behind the labels."""
+        left = int((states := self.states(model, is_scored)).is_left.sum())
+        if self.multiple:
+            return states, by_hand(left)
+        if not (is_scored and model.has_learned):
+            return states, advise(self.checks, left, np.zeros(0), self.target)
+        confidences = model.everything.confidences[model.everything.checkable(states.is_left), 0]
+        advice = advise(self.checks, left, confidences, self.target)
+        is_news = left and model.confused and self.labels.classes.keys() >= set(model.confused)
+        return states, replace(advice, confused=model.confused if is_news else None)
+
+    def least_sure(self, model: "Model", class_id: int) -> list[int]:
+        """The positions of `wall`. The newest model knows best which assured labels are wrong."""
+        states, chances = self.states(model), model.everything.chances_of(class_id)
+        places = np.flatnonzero((states.classes == class_id) & (states.is_assured | states.is_left))
+        order: list[int] = places[np.argsort(chances[places], kind="stable")].tolist()
+        return order
+
+    def _whole_model(self) -> "Model":
+        self.project.whole()
+        return self.learner.whole_model()
+
+    def _checkable(self, model: "Model", target: float) -> NDArray[np.intp]:
+        is_wanted = model.gallery.is_inside.copy()
+        is_wanted[model.gallery.present(self.labels.decided)] = False
+        for sample, promise in self.checks.standing(model.gallery).items():
+            is_wanted[promise.positions] &= sample.target < target
+        return model.everything.checkable(is_wanted)
+
+    def _begin(self, target: float) -> None:
+        """The line between the guesses that it covers and the rest is drawn before any answer."""
+        labels, model = self.labels, self.learner.whole_model()
+        with self.project.database.lock:
+            if self.labels is not labels or self.checks.open():
+                raise ShotfitError("Something else was decided meanwhile. Start again.")
+            if not len(places := self._checkable(model, target)):
+                return
+            said, ids = model.everything, model.gallery.ids
+            places = places[: best_check(self.checks, said.confidences[places, 0], target).covered]
+            classes, confidences = said.classes[places, 0], said.confidences[places, 0]
+            columns = (ids[at] for at in places), classes.tolist(), confidences.tolist()
+            rate = float(chances_wrong(self.checks, confidences).mean())
+            self.checks.begin(list(map(Guess, *columns)), target, rate)
 
     def _key_unless_undone(self, content: object, once: bool) -> str | None:
         key = hashlib.sha256(ascii(content).encode()).hexdigest()
@@ -335,26 +428,57 @@ class Field:
 
 
 class Check:
-    """A random sample of a field's guesses, to be answered without seeing them.
+    """A check of a field's surest guesses, from answers that are given without seeing them.
 
-    The guesses are frozen when it begins. So teaching, renaming, moving files and adding pictures
-    leave its promise standing, and `sentence` restates it with true numbers.
+    It stops by itself, and may be left and resumed. The guesses are frozen when it begins. So
+    teaching, correcting, renaming, moving files and adding pictures leave its promise standing, and
+    `sentence` restates it with true numbers.
     """
 
     def __init__(self, field: Field, id: int) -> None:
         self._field, self._id = field, id
 
-    def ask(self) -> list[str]:
-        """The files that still need an answer. Empty once the check has passed or failed."""
-        gallery = self._field.project.whole()
-        awaited = [] if self._sample().verdict else self._field.checks.awaited()
-        if awaited and not gallery.present(awaited):
-            raise ShotfitError("The check's other pictures are in a folder that cannot be reached.")
-        return [gallery.pictures.paths[at] for at in gallery.present(awaited)]
+    def ask(self, count: int | None = None) -> list[str]:
+        """The next few files that need an answer. Empty once the check has passed or failed.
+
+        Args:
+            count: Give this many, though the check may end before it has needed them all.
+        """
+        gallery, checks = self._field.project.whole(), self._field.checks
+        if self._sample().verdict:
+            return []
+        places = gallery.present(checks.awaited() if count is None else checks.upcoming(count))
+        if not gallery.present(checks.awaited()):
+            raise ShotfitError("The check's next pictures are in a folder that cannot be reached.")
+        return [gallery.pictures.paths[at] for at in places]
 
     def answer(self, labels: Mapping[StrPath, Label]) -> None:
         """Answer for some of those files. The answers are labels too, as from `Field.label`."""
         self._field.label(labels)
+
+    def stop(self) -> None:
+        """Give it up, if it is open. It assures nothing, and its answers stay as labels."""
+        if not self._sample().verdict:
+            self._field.checks.stop()
+
+    def lower(self, target: float) -> None:
+        """Go on at a lower target with the same answers, even if it has failed or was stopped.
+
+        That is no new try. It passes at once at `progress.lower_target`, and may else ask for more.
+
+        Raises:
+            ShotfitError: It has passed, or a later check has begun.
+        """
+        if self._sample() is not self._field.checks.samples()[-1]:
+            raise ShotfitError("A later check has begun. Go on with that one.")
+        self._field.checks.lower(target)
+
+    @property
+    def progress(self) -> Progress:
+        """Its answers so far, and about how many more it will take."""
+        progress = self._field.checks.progress(self._sample())
+        assert progress
+        return progress
 
     @property
     def passed(self) -> bool | None:

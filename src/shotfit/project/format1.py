@@ -6,28 +6,27 @@ of the check that it answered, is_firm]. There was one field, and only the lates
 
 import hashlib
 import json
-import os
-import shutil
+import math
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
+from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
-from shotfit.common.files import cache_folder
+from shotfit.archive.audit import audit, draw_sample
+from shotfit.archive.audit.sequential import plan, risk_of
 from shotfit.common.labels import NONE_OF_THESE
-from shotfit.datasets.projects import SKIPPED, settings_in
-from shotfit.project.labels import Label, Named, class_item
+from shotfit.datasets.projects import NONE, SKIPPED, settings_in
+from shotfit.predictions.rows import Row
+from shotfit.project.labels import Label, Labels, Named, class_item
 from shotfit.tabular.text import loose
 
 _TABLES = "classes", "labels", "files", "steps", "guesses"
 
 
 def migrate(
-    connection: sqlite3.Connection,
-    create_tables: Callable[[sqlite3.Connection], None],
-    project: Path,
-    side_folder: Callable[[], Path],
+    connection: sqlite3.Connection, create_tables: Callable[[sqlite3.Connection], None]
 ) -> None:
     def insert(table: str, rows: Iterable[Sequence[object]]) -> None:
         for row in rows:
@@ -74,27 +73,66 @@ def migrate(
     insert("files", ((path, picture, "", b"", "", size) for picture, path, size in old["files"]))
 
     if check:
-        insert("guess_sets", [(1, 1, check["taught"], check["newest_class"], "[]")])
-        insert("checks", [(1, 1, check["count"], check["target"], "", "")])
         stands = _fingerprint(old, check) == check["taught"]
         if stands:
             answers = {p: id for p, id, number, _ in old["labels"] if number == check["number"]}
         # Ids were used again, so once the check was out of date such a one may be another class.
         unsure = set() if stands else {id for id, times in made.items() if times > 1}
-        insert(
-            "guesses", ((1, p, SKIPPED if c in unsure else c, *r) for p, c, *r in old["guesses"])
-        )
-        if answers.keys() >= {guess[0] for guess in old["guesses"][: check["count"]]}:
-            insert("answers", ((1, picture, id, "", "") for picture, id in answers.items()))
-        elif not stands:  # It was given up.
-            insert("verdicts", [(1, False, None, 0, 0, 0, 0, None, None, None)])
-    if tuned := settings.pop("tuned", None):
-        settings["tuned 1"] = tuned
-        cached = cache_folder() / "teach" / hashlib.sha256(os.fsencode(project)).hexdigest()[:16]
-        for model in cached.glob(f"{tuned[:16]}-*.shotfit"):
-            shutil.copyfile(model, side_folder() / model.name)
+        guesses = [(p, SKIPPED if c in unsure else c, *rest) for p, c, *rest in old["guesses"]]
+        taught = sum(n != check["number"] and c != SKIPPED for _, c, n, _ in old["labels"])
+        named = {id: Named(*rows[0]) for id, rows in state["classes"].items()}
+        check |= {"stands": stands, "labels": taught, "successors": Labels(named, {}).successors}
+        for table, rows in _check_tables(check, guesses, answers).items():
+            insert(table, rows)
+    settings.pop("tuned", None)  # What a tuned model's check assured is among the guesses.
     settings |= {"written": "migration", "edition": "000000"}
     insert("settings", ((name, json.dumps(value)) for name, value in settings.items()))
+
+
+def _check_tables(
+    check: dict[str, Any], guesses: list[Any], answers: dict[str, int]
+) -> dict[str, list[Any]]:
+    """A check of a fixed size keeps its verdict. An open one goes on, to stop by itself."""
+    number, count, target = check["number"], check["count"], check["target"]
+    may_be_ok = [g for g in guesses if g[1] != NONE and g[3] != "like none"]
+    answered = list(takewhile(lambda guess: guess[0] in answers, guesses[:count]))
+    pairs = ((answers[picture], id) for picture, id, *_ in answered)
+    are_right = [len({check["successors"].get(id, id) for id in pair}) == 1 for pair in pairs]
+    risk, kept, verdicts = None, answered, [(1, False, True, len(answered), 0, "[]", "")]
+    if len(answered) == count:
+        passed, line, mistakes = _verdict(guesses, are_right, target)
+        asked = {picture for picture, *_ in answered}
+        kept = answered + [g for g in may_be_ok if g[0] not in asked and g[2] >= line]
+        verdicts = [(1, passed, False, count, mistakes, "[]", "")]
+    elif (
+        check["stands"] and may_be_ok
+    ):  # Its line is drawn from the confidences alone, as for a new one.
+        risk, doubts = risk_of(number), sorted(1 - guess[2] for guess in may_be_ok)
+        most = doubts[plan(doubts, target, risk).covered - 1]
+        kept, answered, verdicts = [g for g in may_be_ok if 1 - g[2] <= most], [], []
+    given = zip(answered, are_right, strict=False)
+    return {
+        "guess_sets": [(1, 1, number, risk, "", 0.0, check["labels"], check["newest_class"])],
+        "checks": [(1, 1, target, "", "")],
+        "guesses": [(1, *guess[:3]) for guess in kept],
+        "answers": [(1, g[0], answers[g[0]], is_right, "", "") for g, is_right in given],
+        "verdicts": verdicts,
+    }
+
+
+def _verdict(guesses: list[Any], are_right: list[bool], target: float) -> tuple[bool, float, int]:
+    """That of `audit`, on rows that are named so that it draws them in the guesses' order."""
+    blank = [Row(str(number), "guess", 0.0, "unsure") for number in range(len(guesses))]
+    order = zip(draw_sample(blank, len(blank)), guesses, strict=True)
+    rows = [
+        replace(row, confidence=confidence, reason="like none" if id == NONE else reason)
+        for row, (_, id, confidence, reason) in order
+    ]
+    given = zip(rows, are_right, strict=False)
+    answers = {row.path: "guess" if is_right else NONE_OF_THESE for row, is_right in given}
+    found = audit(rows, answers, len(answers), target=target)
+    passed = found.assured > 0 or (found.checked == len(rows) and found.accuracy >= target)
+    return passed, math.inf if found.line is None else found.line, found.mistakes
 
 
 def _taken_again(title: str, changes: list[Any], state: dict[str, dict[Any, Any]]) -> list[Any]:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Self, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from shotfit.datasets.projects import SKIPPED
+from shotfit.datasets.projects import NONE, SKIPPED
 from shotfit.predictions.rows import Reason
 from shotfit.project.labels import Labels
 from shotfit.project.library import Gallery
@@ -42,6 +42,15 @@ class Guesses:
         places = [STATES.index(state) for state in ("unlabelled", "sure", "like none")]
         return np.select(cases, places, STATES.index("unsure"))
 
+    def chances_of(self, class_id: int) -> NDArray[np.float32]:
+        """For each picture. It is 0 where the class is not among the likeliest."""
+        return np.asarray((self.confidences * (self.classes == class_id)).sum(1))
+
+    def checkable(self, is_wanted: NDArray[np.bool_]) -> NDArray[np.intp]:
+        """The wanted positions whose guess is of one of the user's classes, the surest first."""
+        places = np.flatnonzero(is_wanted & (self.classes[:, 0] > NONE) & ~self.is_like_none)
+        return places[np.argsort(-self.confidences[places, 0], kind="stable")]
+
     def reason(self, place: int) -> Reason:
         if self.is_sure[place]:
             return ""
@@ -55,6 +64,7 @@ class Promise(NamedTuple):
     classes: NDArray[np.int64]
     confidences: NDArray[np.float64]
     share: float
+    most_wrong: int
 
 
 class States:
@@ -72,11 +82,13 @@ class States:
         self.confidences = guesses.confidences[:, 0].astype(float)
         self.classes[self.having("like none")] = NO_CLASS
         self.is_assured = np.zeros(len(gallery), bool)
-        for places, classes, confidences, _ in promises:
+        for places, classes, confidences, *_ in promises:
             self.classes[places], self.confidences[places] = classes, confidences
             self.states[places], self.is_assured[places] = STATES.index("sure"), True
         decided = {p: own for p, own in labels.decided.items() if p in gallery.positions}
         places, mine = np.array(gallery.present(decided), np.intp), np.array([*decided.values()])
+        is_kept = ~self.is_assured[places]  # as version 0.2 assured skipped pictures too
+        places, mine = places[is_kept], mine[is_kept]
         self.classes[places] = mine
         self.states[places] = np.where(mine == SKIPPED, *map(STATES.index, ("skipped", "mine")))
         self.classes[gallery.present(awaited)] = NO_CLASS

@@ -54,6 +54,12 @@ class Labels:
     def name(self, class_id: int) -> str:
         return NONE_OF_THESE if class_id == NONE else self.classes[class_id].label
 
+    def called(self, name: str) -> int | None:
+        """The class that has this name, or else once had it."""
+        now = {loose(own.label): id for id, own in self.classes.items()}
+        wanted = loose(name)
+        return NONE if is_none_of_these(name) else now.get(wanted, self.successors.get(wanted))
+
     def words(self, picture: str) -> str:
         """Its label, or its keywords, as a table has them."""
         return "; ".join(sorted(self.name(own.class_id) for own in self.labels[picture] if own.has))
@@ -182,6 +188,15 @@ class Draft:
                 taken += 1
         self.title = f"Took {counted(taken, 'label')}"
         return taken
+
+    def label_as(self, who: str, picture: str, name: str) -> Label:
+        """Give a picture the label that somebody else chose, perhaps before a class was renamed."""
+        label = Label(self._imported_class(Class.named(name)), True, who, self._by[1])
+        self._labels[picture] = (label,)
+        return label
+
+    def remember(self, item: str, said: str) -> None:
+        self._imported[item] = said
 
     def take_classes(self, classes: Iterable[Class]) -> None:
         for own in classes:

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from shotfit.features.pictures import Matrix
 
 Result = TypeVar("Result")
-Stage = Literal["loading", "listing", "reading", "done", "tuning", "rereading"]
+Stage = Literal["loading", "listing", "reading", "done"]
 
 USABLE = 100  # pictures
 _GROWTH = 1.2  # Each gallery costs a refit, so one is made only when it is this much larger.

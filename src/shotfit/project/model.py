@@ -4,33 +4,29 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import torch
 
 from shotfit.archive.search import picture_query, text_query
 from shotfit.archive.suggest import look_alikes, suggest
-from shotfit.common.defaults import MIN_CONFIDENCE
-from shotfit.common.errors import ShotfitError, UnreadableImageError
+from shotfit.common.errors import ShotfitError
 from shotfit.common.labels import NONE_OF_THESE, Label
-from shotfit.common.progress import track
-from shotfit.common.streams import batches
 from shotfit.datasets.classes import Class
 from shotfit.datasets.projects import NONE
 from shotfit.datasets.templates import DEFAULT
 from shotfit.fitting.learning import learn_from_index
+from shotfit.images.fingerprints import as_fingerprint
 from shotfit.methods import ZeroShot
-from shotfit.methods.auto.tuned import TunedModel
+from shotfit.project.advice import confused_pair
 from shotfit.project.guesses import TOP, Guesses
 from shotfit.project.labels import Labels
 from shotfit.project.library import Gallery, Library
-from shotfit.saving import models
-from shotfit.scoring.predictor import Predictor
-from shotfit.scoring.scores import Scores, judged, score_pictures
+from shotfit.scoring.predictor import Predictor, mark
+from shotfit.scoring.scores import Scores, score_pictures
 from shotfit.training.contract import unit
 
-_SLICE, _TUNED_SLICE = 2048, 256  # pictures
+_SLICE = 2048  # pictures
 
 
 class Model:
@@ -40,7 +36,6 @@ class Model:
         labelled: The class id of each picture that it learned from, by position.
         unread: The classes whose texts mean nothing to the backbone, so only pictures teach them.
         predictor: None until two classes have pictures, or names that the backbone reads.
-        answering: The one whose guesses these are, which is another if it is tuned.
     """
 
     def __init__(self, library: Library, gallery: Gallery, labels: Labels) -> None:
@@ -62,7 +57,6 @@ class Model:
         self.predictor = (
             self._compute(self._fitted) if len(self._ids) > 1 and len(gallery) else None
         )
-        self.answering = self.predictor
 
     def _can_read(self, text: str) -> bool:
         try:
@@ -73,13 +67,10 @@ class Model:
 
     def _fitted(self) -> Predictor:
         if self.has_learned:
-            return self._learned()
+            given = self._backbone, self.gallery.pictures, self._classes, self._numbers
+            return learn_from_index(*given, cache=self._encoder.cache)
         texts = [known.text for known in self._classes]
         return Predictor(ZeroShot().build(self._backbone, texts, (DEFAULT,)), tuple(self._classes))
-
-    def _learned(self, tune: bool = False) -> Predictor:
-        given = self._backbone, self.gallery.pictures, self._classes, self._numbers
-        return learn_from_index(*given, tune=tune, cache=self._encoder.cache)
 
     @cached_property
     def everything(self) -> Guesses:
@@ -108,6 +99,11 @@ class Model:
         found = self.predictor.suspects if self.predictor else {}
         return {position: _id(label) for position, label in found.items()}
 
+    @cached_property
+    def confused(self) -> tuple[int, int] | None:
+        """The ids of two classes that it cannot tell apart. It needs `everything`."""
+        return confused_pair(self.labelled, self.doubts, self.everything)
+
     def worth_asking(self, count: int, passed: Sequence[int]) -> list[int]:
         pictures, known = self.gallery.pictures, list(self.labelled)
         return self._compute(
@@ -134,53 +130,18 @@ class Model:
 
     def named(self, labels: Labels) -> Predictor | None:
         """The model with the user's names for its classes, to be saved."""
-        if (own := self.answering) is None:
+        if (own := self.predictor) is None:
             return None
         names = {str(known.label): labels.name(_id(known.label)) for known in own.classes}
         classes = tuple(Class(names[str(known.label)], known.text) for known in own.classes)
         training = dict(own.training)
         if counts := training.get("images_per_class"):
             training["images_per_class"] = {names[id]: count for id, count in counts.items()}
+        files = (self.gallery.held[self.gallery.pictures.paths[at]] for at in self.labelled)
+        marks = (mark(file.digest, as_fingerprint(file.hash)) for file in files if self.has_learned)
+        own = replace(own, classes=classes, training=training, trained_on=frozenset(marks))
         with self._lock:
-            return replace(own, classes=classes, training=training).with_classes(classes)
-
-
-class Tuned(Model):
-    """Its answers come from `auto` with `tune`, for which the archive is read again.
-
-    What to ask next, and which labels look mistaken, are still the quick model's.
-    """
-
-    @torch.no_grad()
-    def __init__(self, quick: Model, file: Path) -> None:
-        """Takes minutes, unless the model is in `file` and its features are in the cache."""
-        vars(self).update(vars(quick))
-        if not file.is_file():
-            models.save(self._learned(tune=True), file)
-        self.answering = predictor = models.load(file, self._backbone)
-        assert isinstance(predictor.model, TunedModel)
-        pictures, parts = self.gallery.pictures, []
-        encoder = replace(self._encoder, backbone=predictor.model.tuned_backbone)
-        results = track(encoder.stream(pictures.paths), "Rereading", len(pictures), False)
-        for some in batches(enumerate(results), _TUNED_SLICE):
-            tuned = []
-            for position, result in some:
-                if isinstance(result, UnreadableImageError):
-                    raise result
-                if result.digest != pictures.digests[position]:
-                    raise ShotfitError(f"{result.name} changed during the tuning. Try again.")
-                tuned.append(result.views.rows[0])
-            frozen = pictures.features([position for position, _ in some]).rows
-            rows = torch.cat([frozen, torch.stack(tuned)], 1).to(predictor.backbone.device)
-            chances = predictor.logits(rows).softmax(1)
-            parts.append(_as_guesses(judged(predictor, rows, chances, TOP, MIN_CONFIDENCE)))
-        self.everything = Guesses.joined(parts)
-
-    def score_more(self) -> bool:
-        return False
-
-    def guesses(self, positions: Sequence[int]) -> Guesses:
-        return Guesses(*(column[list(positions)] for column in vars(self.everything).values()))
+            return own.with_classes(classes)
 
 
 def _as_guesses(scores: Scores) -> Guesses:

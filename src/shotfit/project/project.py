@@ -171,6 +171,10 @@ class Project:
 
     # The rest is for the fields, the worker and the app.
 
+    @property
+    def title(self) -> str:
+        return ", ".join(folder.name or str(folder) for folder in self.folders)
+
     def start(self, field: Field, first: Callable[[], object] = lambda: None) -> None:
         """From now on read in the background, after doing `first`, and keep this field learning."""
         self.worker = Worker(self, field, first)
@@ -194,9 +198,6 @@ class Project:
                 if is_interrupted():
                     return
         self.conclude()
-        for field in self.fields():
-            if field.learner.must_tune:
-                field.learner.tune(is_interrupted)
 
     def refresh(self) -> None:
         """Notice a backup that has been put back. What is in memory serves if the drive is away."""
@@ -210,12 +211,9 @@ class Project:
     def whole(self) -> Gallery:
         """Every picture, as the files are now. It refuses rather than wait for the worker."""
         self.refresh()
-        must_tune = any(field.learner.must_tune for field in self.fields())
-        if self.worker and must_tune:
-            raise ShotfitError("The model is being tuned. Wait until that is done, or stop it.")
         if self.worker and self.worker.is_reading:
             raise ShotfitError("Some pictures have not been read yet. Wait until they have.")
-        if must_tune or not self.library.is_current():
+        if not self.library.is_current():
             self.update()
         assert self.library.gallery is not None
         return self.library.gallery

@@ -21,14 +21,21 @@ CREATE TABLE imported (field INT, item TEXT, said TEXT, PRIMARY KEY (field, item
 CREATE TABLE steps (id INTEGER PRIMARY KEY, field INT, key TEXT, title TEXT, state TEXT, changes TEXT);
 CREATE INDEX steps_by_key ON steps (key);
 
--- These five are only ever added to. Guesses are in the order of drawing: a check has the first `count`.
+-- No undo touches these five. A set is the guesses that a check covers, in the order of drawing.
+-- Its `risk` is NULL if version 0.2 concluded it. Lowering a target adds a row to `checks`.
+CREATE TABLE guess_sets (
+    id INTEGER PRIMARY KEY, field INT, attempt INT, risk REAL, seed TEXT, rate REAL, taught INT,
+    newest_class INT
+);
+CREATE TABLE guesses (guess_set INT, picture TEXT, class INT, confidence REAL);
+CREATE TABLE checks (id INTEGER PRIMARY KEY, guess_set INT, target REAL, who TEXT, at TEXT);
+CREATE TABLE answers (
+    guess_set INT, picture TEXT, class INT, is_right INT, who TEXT, at TEXT,
+    PRIMARY KEY (guess_set, picture)
+);
+-- At most `mistakes` are wrong among the guesses after the first `answered`. A pass assures those.
 -- `merges` lists each [class, the one that it was merged into] of that time.
-CREATE TABLE guess_sets (id INTEGER PRIMARY KEY, field INT, model TEXT, newest_class INT, merges TEXT);
-CREATE TABLE guesses (guess_set INT, picture TEXT, class INT, confidence REAL, reason TEXT);
-CREATE TABLE checks (id INTEGER PRIMARY KEY, guess_set INT, count INT, target REAL, who TEXT, at TEXT);
-CREATE TABLE answers (guess_set INT, picture TEXT, class INT, who TEXT, at TEXT, PRIMARY KEY (guess_set, picture));
--- At most `mistakes` are wrong among the `assured` guesses: the unasked ones from confidence `line` up.
 CREATE TABLE verdicts (
-    check_id INTEGER PRIMARY KEY, passed INT, line REAL, assured INT, mistakes INT, checked INT,
-    correct INT, more_answers INT, lower_target REAL, lower_assured INT
+    check_id INTEGER PRIMARY KEY, passed INT, is_stopped INT, answered INT, mistakes INT,
+    merges TEXT, at TEXT
 );

@@ -93,7 +93,7 @@ class Worker:
             if self.trouble or (gallery := library.gallery) is None:
                 continue
             with self._reporting():
-                if (learner.must_tune or library.is_behind) and not self.is_reading:
+                if library.is_behind and not self.is_reading:
                     self.wake()
                 if not learner.latest:
                     learner.model()

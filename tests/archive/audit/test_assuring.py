@@ -119,6 +119,15 @@ def test_too_few_checks_bring_advice_that_works():
     assert f"count={20 + found.more_checks}" in found.advice()[0]
 
 
+def test_a_further_try_is_invited_only_at_the_assurance_that_it_has():
+    rows, truth = archive([False] * 1000)
+    assert "tries=2, and its assurance is 80%" in audited(rows, truth, 20).advice()[-1]
+    answers = {row.path: truth[row.path] for row in draw_sample(rows, 100)}
+    assert "(with 80% assurance)" in audit(rows, answers, 100, tries=2).sentence()
+    with pytest.raises(ShotfitError, match="shows nothing"):
+        audit(rows, answers, 100, tries=6)
+
+
 def test_a_poor_model_is_not_promised_that_more_checks_will_do():
     found = audited(*archive([at % 3 == 0 for at in range(1000)]))
     assert (found.assured, found.more_checks) == (0, None)

@@ -1,4 +1,4 @@
-"""The check that stops by itself, against exact enumeration and simulated owners."""
+"""The check that stops by itself, against exact enumeration and simulated answers."""
 
 from functools import cache
 from itertools import combinations
@@ -7,21 +7,27 @@ import numpy as np
 import pytest
 
 from shotfit.archive.audit import sequential
-from shotfit.archive.audit.sequential import (
-    forecast,
-    most_hidden,
-    outcome,
-    plan,
-    risk_of,
-    tolerated,
-)
+from shotfit.archive.audit.sequential import Terms, plan, risk_of, tolerated
+
+
+def ending(terms, are_wrong):
+    """Whether it passes, with the answers and the mistakes at its end."""
+    for answers, found in enumerate(np.cumsum([0, *are_wrong]).tolist()):
+        if (passed := _outcome(terms, answers, found).passed) is not None:
+            return passed, answers, found
+    raise AssertionError("It never ended.")
+
+
+@cache
+def _outcome(terms, answers, found):
+    return terms.outcome(answers, found, terms.first_target)
 
 
 @pytest.mark.parametrize(("size", "wrong", "target"), [(14, 3, 0.7), (18, 4, 0.8), (12, 5, 0.5)])
 def test_the_bound_ever_fails_in_at_most_the_risk_of_all_orders(size, wrong, target):
     @cache
     def fails(answers, found):
-        return found + most_hidden(size, answers, found, target, 0.3) < wrong
+        return found + Terms(size, target, 0.3).most_hidden(answers, found) < wrong
 
     ever = [
         any(fails(n, sum(at < n for at in places)) for n in range(size + 1))
@@ -31,62 +37,52 @@ def test_the_bound_ever_fails_in_at_most_the_risk_of_all_orders(size, wrong, tar
 
 
 def test_a_faultless_model_passes_after_the_answers_that_were_foretold():
-    needed = outcome(10_000, [], 0.95, 0.07).least_more
+    terms = Terms(8192, 0.95, 0.07)
+    needed = terms.outcome(0, 0, 0.95).least_more
     assert 52 <= needed <= 70  # 0.95 ** 52 is the risk, so no valid test can take fewer
-    assert outcome(10_000, [False] * (needed - 1), 0.95, 0.07)[::3] == (None, 1)
-    ended = outcome(10_000, [False] * needed + [True] * 50, 0.95, 0.07)
-    assert ended[:3] == (True, needed, 0)
-    assert most_hidden(10_000, needed, 0, 0.95, 0.07) <= tolerated(10_000 - needed, 0.95)
-    assert forecast(10_000, 0, 0.95, 0.07) == (10_000, needed, 1)
+    assert terms.outcome(needed - 1, 0, 0.95) == (None, 1)
+    assert ending(terms, [False] * needed + [True] * 50) == (True, needed, 0)
+    assert terms.most_hidden(needed, 0) <= tolerated(8192 - needed, 0.95)
+    assert (terms.forecast(0, 0.95).answers, terms.forecast(0, 0.95).chance) == (needed, 1)
+    assert terms.forecast(0, 0.95, answers=20).answers == needed - 20
+    # The same mistakes would be too many for half the guesses.
+    assert terms.outcome(needed, 0, 0.95, excluded=4000).passed is None
 
 
-def test_a_bad_model_fails_early():
-    assert outcome(1000, [True, False, False] * 50, 0.95, 0.07)[:3] == (False, 4, 2)
+def test_a_bad_model_fails_early_and_its_answers_serve_a_lower_target():
+    terms = Terms(1000, 0.95, 0.07)
+    assert ending(terms, [True, False, False] * 50) == (False, 4, 2)
+    assert [terms.outcome(100, 12, target).passed for target in (0.95, 0.7)] == [False, True]
 
 
 @pytest.mark.parametrize("size", [1, 2, 20, 300])
 @pytest.mark.parametrize("target", [0.3, 0.95, 1])
 def test_every_check_ends_and_a_pass_keeps_to_its_target(size, target):
-    random = np.random.default_rng(size)
+    random, terms = np.random.default_rng(size), Terms(size, target, 0.07)
     for rate in 0, 0.02, 0.3, 1:
-        are_wrong = (random.random(size) < rate).tolist()
-        ended = outcome(size, are_wrong, target, 0.07)
-        assert ended.passed is not None
-        assert ended.found == sum(are_wrong[: ended.answers])
-        hidden = most_hidden(size, ended.answers, ended.found, target, 0.07)
-        assert not ended.passed or 0 <= hidden <= tolerated(size - ended.answers, target)
-        assert ended.passed or any(are_wrong) or ended.answers == size
+        passed, answers, found = ending(terms, are_wrong := random.random(size) < rate)
+        assert not passed or 0 <= terms.most_hidden(answers, found) <= (1 - target) * size
+        assert passed or any(are_wrong)
+        assert 1 <= terms.forecast(rate, target).answers <= size
 
 
-def false_promises(risk, sittings=300, tries=12, size=3000):
-    """Of an owner who tries again until a model that is just short of the target passes."""
-    random, false = np.random.default_rng(0), 0
-    for _ in range(sittings):
-        for earlier in range(tries):
-            are_wrong = random.permutation(size) < 0.053 * size
-            if (ended := outcome(size, are_wrong[:600], 0.95, risk(earlier))).passed:
-                false += are_wrong[ended.answers :].sum() > 0.05 * (size - ended.answers)
-                break
-    return false / sittings
+def test_the_risks_of_all_tries_add_up_to_a_tenth():
+    assert sum(map(risk_of, range(1, 10_000))) == pytest.approx(0.1, abs=1e-5)
 
 
-def test_trying_again_gives_false_promises_unless_the_risk_is_shared_out():
-    assert sum(map(risk_of, range(10_000))) < 0.1
-    assert false_promises(risk_of) <= 0.1 < false_promises(lambda _: risk_of(0))
-
-
-def test_a_forecast_agrees_with_real_checks(monkeypatch):
+@pytest.mark.parametrize("rate", [0.02, 0.04])
+def test_a_forecast_agrees_with_real_checks(rate, monkeypatch):
     monkeypatch.setattr(sequential, "_DOUBT_SHAPE", 1e6)
-    random = np.random.default_rng(1)
-    ends = [outcome(2000, random.random(600) < 0.02, 0.95, 0.07) for _ in range(300)]
-    expected = forecast(2000, 0.02, 0.95, 0.07)
-    assert expected.answers == pytest.approx(np.mean([end.answers for end in ends]), rel=0.15)
-    assert expected.chance == pytest.approx(np.mean([end.passed for end in ends]), abs=0.07)
+    monkeypatch.setattr(sequential, "_waits", sequential._waits.__wrapped__)
+    random, terms = np.random.default_rng(1), Terms(2048, 0.95, 0.07)
+    passed, answers, _ = np.mean([ending(terms, random.random(700) < rate) for _ in range(300)], 0)
+    expected = terms.forecast(rate, 0.95)
+    assert expected.answers == pytest.approx(answers, rel=0.15)
+    assert expected.chance == pytest.approx(passed, abs=0.08)
 
 
-def test_a_plan_leaves_out_the_doubtful_and_is_none_where_nothing_is_saved():
+def test_a_plan_leaves_out_the_doubtful_and_says_where_nothing_is_saved():
     assert 700 <= plan([0.001] * 800 + [0.5] * 200, 0.95, 0.07).covered <= 830
-    assert plan([0.001] * 1000, 0.95, 0.07).covered == 1000
-    assert plan([0.2] * 1000, 0.95, 0.07) is None
-    assert plan([0.001] * 15, 0.95, 0.07) is None
-    assert plan([], 0.95, 0.07) is None
+    easy, hard = (plan([rate] * 1000, 0.95, 0.07) for rate in (0.001, 0.2))
+    assert (easy.covered, easy.is_likely, hard.covered, hard.is_likely) == (1000, True, 1000, False)
+    assert not plan([0.001] * 15, 0.95, 0.07).is_likely

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from shotfit.archive.audit.bounds import ASSURANCE, Counts, accuracy_interval, most_hidden, passes
-from shotfit.archive.audit.findings import Audit, Line, Offer
+from shotfit.archive.audit.findings import MOST_TRIES, ON_A_PROJECT, Audit, Line, Offer
 from shotfit.archive.audit.sampling import (
     COUNT,
     check_answered,
@@ -30,6 +30,7 @@ def audit(
     count: int = COUNT,
     seed: int = 0,
     target: float = TARGET,
+    tries: int = 1,
 ) -> Audit:
     """Say how right the predictions are, and find the most rows that are `target` right.
 
@@ -40,12 +41,16 @@ def audit(
         count: As `draw_sample` was given it.
         seed: As `draw_sample` was given it.
         target: The share of the "ok" rows that must be right.
+        tries: How many audits of these pictures there have been, with this one. Each other count,
+            seed, target or model is one, and takes ten points off the assurance.
 
     Raises:
         ShotfitError: A row of the sample has no answer.
     """
     if not 0 < target <= 1:
         raise ShotfitError(f"The target is a share from 0 to 1, as in {flag('target', 0.95)}.")
+    if not 1 <= tries <= MOST_TRIES:
+        raise ShotfitError(f"After {MOST_TRIES} tries an audit shows nothing. {ON_A_PROJECT}")
     rows = one_each(rows)
     order = in_drawing_order(rows, seed)
     sample = draw_sample(rows, count, seed)
@@ -67,7 +72,7 @@ def audit(
         interval=lines[-1].interval,
         lines=lines,
         target=target,
-        assurance=ASSURANCE,
+        assurance=round(1 - tries * (1 - ASSURANCE), 2),
         assured=assured,
         line=line,
         known=sum(row.status == "known" for row in marked),

@@ -3,8 +3,14 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from shotfit.archive.audit.bounds import ASSURANCE
 from shotfit.common.errors import flag
 from shotfit.predictions.rows import Row
+
+MOST_TRIES = 5
+ON_A_PROJECT = (
+    "The checks of a project ('shotfit teach') keep 90% assurance over any number of tries."
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,7 @@ class Audit:
         interval: The exact 95% interval for the accuracy of all the guesses.
         lines: The same for the surest tenth of the guesses, two tenths, and so on.
         target: The accuracy that was asked for.
-        assurance: How often the promise holds.
+        assurance: How often the promise holds, with the tries before it.
         assured: How many rows are "ok". Checked rows are not among them.
         line: The lowest confidence that is assured; None if none is.
         known: How many rows are "known", the checked ones included.
@@ -107,21 +113,26 @@ class Audit:
         """What to do if nothing is assured."""
         if self.assured or self.checked == self.guesses:
             return []
+        if (tries := round((1 - self.assurance) / (1 - ASSURANCE))) == MOST_TRIES:
+            return [ON_A_PROJECT]
         advice = ["More checks are unlikely to help. Label more pictures, and fit again."]
         if self.more_checks:
             count = flag("count", self.checked + self.more_checks)
             advice = [
                 f"About {self.more_checks:,} more checks would probably do: {count} with the same "
-                "seed adds to this sample, so your answers are kept. Each further try is another "
-                "chance of a lucky sample, so add them all at once."
+                "seed adds to this sample, so your answers are kept."
             ]
         if self.instead:
             advice.append(
-                f"As they are, the checks show {self.instead.assured:,} labels to be at least "
-                f"{_percent(self.instead.target)} right. If that is enough, give "
+                f"As they are, the checks would assure {self.instead.assured:,} labels at "
                 f"{flag('target', self.instead.target)}."
             )
-        return advice
+        return [
+            *advice,
+            f"Any further audit is another chance of a lucky sample. So give it "
+            f"{flag('tries', tries + 1)}, and its assurance is "
+            f"{_percent(self.assurance + ASSURANCE - 1)}. {ON_A_PROJECT}",
+        ]
 
 
 def _percent(share: float) -> str:

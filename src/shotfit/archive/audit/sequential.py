@@ -12,14 +12,14 @@ Each new set of guesses is a new chance of luck, and so takes its own share of t
 
 import bisect
 import math
-from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Values = NDArray[np.float64]
+Values, Counts, Flags = NDArray[np.float64], NDArray[np.int64], NDArray[np.bool_]
 
 # The hope Q draws a rate of mistakes from one of two beta distributions, given as their weight,
 # shape, and mean in multiples of the rate that the target allows. The second serves lower targets.
@@ -29,9 +29,10 @@ _FIRST_RISKS, _LATER_RISK = (0.07, 0.02), 0.01  # together, all that a 90% assur
 _PASSABLE, _HOPELESS = 0.6, 0.05
 _MOST_MISTAKES = 30  # and at the latest, after the answers in which the target allows this many
 
-_PATHS, _LINES = 256, 16  # simulated checks, for each of the lines that a plan weighs
+_PATHS, _LINES = 256, 24  # simulated checks, for each of the lines that a plan weighs
 _DOUBT_SHAPE = 6.0  # of the gamma distribution by which a model's own forecast may be off
 _LEAST_CHANCE = 0.85
+_ENDLESS = 2**14  # guesses, beyond which more make no difference to a forecast
 
 
 class Outcome(NamedTuple):
@@ -39,133 +40,159 @@ class Outcome(NamedTuple):
 
     Attributes:
         passed: None while it is open.
-        answers: How many it has used. Any that came after its end are not.
-        found: The mistakes among those.
         least_more: The fewest further answers with which an open check can pass.
     """
 
     passed: bool | None
-    answers: int
-    found: int
-    least_more: int
+    least_more: int = 0
 
 
-class Plan(NamedTuple):
-    """A check of the surest guesses.
+@dataclass(frozen=True)
+class Plan:
+    """How a check of the surest guesses is expected to go.
 
     Attributes:
-        covered: How many of them.
+        target: The share of them that it would show to be right.
+        covered: How many guesses it is of, with those that it asks about.
         answers: How many it is expected to take.
         chance: That it passes.
+        is_likely: Whether it is likely to pass, and to save decisions.
     """
 
+    target: float
     covered: int
     answers: int
     chance: float
+    is_likely: bool
 
 
-def risk_of(earlier: int) -> float:
-    """The risk of a check after this many others. However many follow, they add up to 10%."""
-    if earlier < len(_FIRST_RISKS):
-        return _FIRST_RISKS[earlier]
-    later = earlier - len(_FIRST_RISKS) + 1
+@dataclass(frozen=True)
+class Terms:
+    """What is fixed before a check's first answer: the number of guesses, the target and the risk.
+
+    The methods take the number of `answers`, which are in the order of drawing with no gap, and the
+    mistakes `found` among them. Some take a `target` too, which may have been lowered since.
+    """
+
+    size: int
+    first_target: float
+    risk: float
+
+    def outcome(self, answers: int, found: int, target: float, excluded: int = 0) -> Outcome:
+        """Where it stands, if `excluded` of the guesses not asked about need no assuring."""
+        later = np.arange(answers, max(answers, self._most_answers(target)) + 1)
+        passes = np.flatnonzero(self._passes(later, found, target, excluded))
+        if len(passes) and not passes[0]:
+            return Outcome(True)
+        if not len(passes) or self._is_hopeless(answers, found, target):
+            return Outcome(False)
+        return Outcome(None, int(passes[0]))
+
+    def most_hidden(self, answers: int, found: int) -> int:
+        """The most mistakes that the guesses not asked about can hold."""
+
+        def is_too_many(hidden: int) -> bool:
+            return bool(self._is_ruled_out(answers, found, found + hidden))
+
+        return bisect.bisect_left(range(self.size - answers + 1), True, key=is_too_many) - 1
+
+    def forecast(self, rate: float, target: float, answers: int = 0, found: int = 0) -> Plan:
+        """How it would go on if about this share of its guesses were wrong."""
+        step = 2 ** max(0, self.size.bit_length() - 5)  # Round sizes can share their limits.
+        rounded = replace(self, size=min(_ENDLESS, -(-self.size // step) * step))
+        enough, too_few = (own[min(found, _MOST_MISTAKES) :] for own in _limits(rounded, target))
+        # The number of answers at which each further mistake comes, after a column for none.
+        comes = answers + np.ceil(_waits()[:, : len(enough) + 1] / max(rate, 1e-9))
+        passes = enough < comes[:, 1:]
+        fails = (comes[:, :-1] <= too_few) | np.isinf(enough)
+        end = np.arange(_PATHS), (passes | fails).argmax(1)
+        totals = np.where(fails[end], comes[end], np.maximum(comes[end], enough[end[1]]))
+        chance = float(np.mean(~fails[end] & (totals < self.size)))
+        more = math.ceil(totals.clip(max=self.size).mean()) - answers
+        is_likely = chance >= _LEAST_CHANCE and chance * self.size > more
+        return Plan(target, self.size, more, chance, is_likely)
+
+    def _allowed(self, target: float) -> float:
+        return max(1 - target, 1 / self.size)  # A target of 1 allows less than one mistake in all.
+
+    def _most_answers(self, target: float) -> int:
+        return min(self.size, math.ceil(_MOST_MISTAKES / self._allowed(target)))
+
+    def _passes(self, n: Counts, k: Counts | int, target: float, excluded: int = 0) -> Flags:
+        too_many = k + tolerated(np.maximum(0, self.size - n - excluded), target) + 1
+        is_exact = n == self.size
+        return np.where(is_exact, k <= tolerated(n, target), self._is_ruled_out(n, k, too_many))
+
+    def _is_hopeless(self, n: Counts | int, k: Counts | int, target: float) -> Flags:
+        from scipy.special import betainc
+
+        allowed = self._allowed(target)
+        chance = betainc(k + 0.5, n - k + 0.5 / allowed, _PASSABLE * allowed)
+        return np.asarray((chance < _HOPELESS) | (k >= _MOST_MISTAKES))
+
+    def _is_ruled_out(self, answers: ArrayLike, found: ArrayLike, total: ArrayLike) -> Flags:
+        """Whether the guesses cannot hold this total of mistakes, or any more."""
+        from scipy.special import betaln, gammaln
+
+        size = self.size
+        n, k, m = (np.asarray(each, np.float64) for each in (answers, found, total))
+
+        def log_falling(top: ArrayLike, count: Values) -> Values:
+            top = np.maximum(top, count)
+            logs: Values = gammaln(top + 1) - gammaln(top - count + 1)
+            return logs
+
+        log_p = log_falling(m, k) + log_falling(size - m, n - k) - log_falling(size, n)
+        log_q = np.array(-np.inf)
+        for weight, a, multiple in _HOPES:
+            b = a / (multiple * self._allowed(self.first_target))
+            log_q = np.logaddexp(log_q, math.log(weight) + betaln(a + k, b + n - k) - betaln(a, b))
+        # Beyond the total that the answers suggest, P_M only falls, so a larger M is ruled out too.
+        is_beyond, is_impossible = k * (size + 1) < m * n, size - m < n - k
+        return np.asarray(is_impossible | (is_beyond & (log_q - log_p >= -math.log(self.risk))))
+
+
+def risk_of(attempt: int) -> float:
+    """Of the first check, the second and so on. However many follow, they add up to 10%."""
+    if attempt <= len(_FIRST_RISKS):
+        return _FIRST_RISKS[attempt - 1]
+    later = attempt - len(_FIRST_RISKS)
     return _LATER_RISK / (later * (later + 1))
 
 
-def tolerated(guesses: ArrayLike, target: float) -> NDArray[np.int64]:
+def tolerated(guesses: ArrayLike, target: float) -> Counts:
     """The most mistakes that this many guesses may hold."""
     return np.array((1 - target) * np.asarray(guesses) + 1e-9, np.int64)  # 1 - 0.9 is under 0.1
 
 
-def outcome(size: int, are_wrong: Sequence[bool], target: float, risk: float) -> Outcome:
-    """Of a check of `size` guesses, from its answers in the order of drawing, with no gap.
+def plan(chances_wrong: ArrayLike, target: float, risk: float) -> Plan:
+    """The check that saves the most decisions, if whatever it leaves out is labelled by hand.
 
-    The guesses, the target and the risk must all have been fixed before the first answer.
-    """
-    passes, fails = _ends(size, target, risk)
-    found = np.cumsum([0, *are_wrong[: len(passes) - 1]]).clip(max=passes.shape[1] - 1)
-    path = np.arange(len(found)), found
-    ends = np.flatnonzero(passes[path] | fails[path])
-    n = int(ends[0]) if len(ends) else len(found) - 1
-    k = int(found[n])
-    if len(ends):
-        return Outcome(bool(passes[n, k]), n, k, 0)
-    later = np.flatnonzero(passes[n:, k])
-    return Outcome(None, n, k, int(later[0]) if len(later) else 1)
-
-
-def most_hidden(size: int, answers: int, found: int, target: float, risk: float) -> int:
-    """The most mistakes that the guesses not asked about can hold. `target` is the check's own."""
-
-    def is_too_many(hidden: int) -> bool:
-        return bool(_is_ruled_out(size, answers, found, found + hidden, target, risk))
-
-    return bisect.bisect_left(range(size - answers + 1), True, key=is_too_many) - 1
-
-
-def plan(chances_wrong: ArrayLike, target: float, risk: float) -> Plan | None:
-    """The check that saves the most decisions, among those that are likely to pass.
-
-    `chances_wrong` has each guess's chance of being wrong, the surest guess first. Whatever a check
-    does not cover is labelled by hand. There is no plan if none would save anything.
+    `chances_wrong` has each guess's chance of being wrong, the surest guess first. A check that is
+    likely to pass goes before any that is not. If none would save anything, it is of all of them.
     """
     totals = np.cumsum(np.asarray(chances_wrong, np.float64))
     sizes = np.unique(np.ceil(len(totals) * (1 - np.linspace(0, 0.97, _LINES) ** 2)).astype(int))
-    plans = [forecast(n, totals[n - 1] / n, target, risk) for n in sizes.tolist() if n]
-
-    def saving(each: Plan) -> float:
-        return each.chance * each.covered - each.answers
-
-    likely = [each for each in plans if each.chance >= _LEAST_CHANCE and saving(each) > 0]
-    return max(likely, key=saving, default=None)
+    plans = [Terms(n, target, risk).forecast(totals[n - 1] / n, target) for n in sizes.tolist()]
+    return max(
+        plans, key=lambda p: (p.is_likely, max(0, p.chance * p.covered - p.answers), p.covered)
+    )
 
 
-def forecast(size: int, rate: float, target: float, risk: float) -> Plan:
-    """How a check would go if about this share of its guesses were wrong."""
-    passes, fails = _ends(size, target, risk)
-    random, steps = np.random.default_rng(0), np.arange(1, len(passes))
-    rates = rate * random.gamma(_DOUBT_SHAPE, 1 / _DOUBT_SHAPE, (_PATHS, 1))
-    found = (rates > random.random((len(steps), _PATHS)).T).cumsum(1).clip(max=passes.shape[1] - 1)
-    ends = (passes | fails)[steps, found].argmax(1)
-    has_passed = passes[steps[ends], found[np.arange(_PATHS), ends]] & (steps[ends] < size)
-    return Plan(size, math.ceil(steps[ends].mean()), float(has_passed.mean()))
+@lru_cache(maxsize=1024)
+def _limits(terms: Terms, target: float) -> tuple[Values, Values]:
+    """For each number of mistakes: the fewest answers that pass, and the most that are hopeless."""
+    n = np.arange(terms._most_answers(target) + 1)[:, None]
+    k = np.arange(_MOST_MISTAKES + 1)
+    passes = terms._passes(n, np.minimum(k, n), target) & (k <= n) & (k < _MOST_MISTAKES)
+    hopeless = terms._is_hopeless(n, np.minimum(k, n), target) & (k <= n)
+    return np.where(passes, n, np.inf).min(0), np.where(hopeless, n, -np.inf).max(0)
 
 
-@lru_cache(maxsize=64)
-def _ends(size: int, target: float, risk: float) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Whether a check passes, and whether it fails, with each number of answers and of mistakes."""
-    from scipy.special import betainc
-
-    allowed = max(1 - target, 1 / size)  # a target of 1 allows less than one mistake in all
-    n = np.arange(min(size, math.ceil(_MOST_MISTAKES / allowed)) + 1)[:, None]
-    k = np.minimum(np.arange(_MOST_MISTAKES + 1), n)
-    passes = _is_ruled_out(size, n, k, k + tolerated(size - n, target) + 1, target, risk)
-    passes[n[:, 0] == size] = k[-1] <= tolerated(size, target)  # all were asked about
-    fails = betainc(k + 0.5, n - k + 0.5 / allowed, _PASSABLE * allowed) < _HOPELESS
-    fails[-1], fails[:, -1], passes[:, -1] = True, True, False
-    return passes, fails & ~passes
-
-
-def _is_ruled_out(
-    size: int, answers: ArrayLike, found: ArrayLike, total: ArrayLike, target: float, risk: float
-) -> NDArray[np.bool_]:
-    """Whether the guesses cannot hold this total of mistakes, or any more."""
-    from scipy.special import betaln, gammaln
-
-    n, k, m = (np.asarray(each, np.float64) for each in (answers, found, total))
-    is_impossible = size - m < n - k
-
-    def log_falling(top: ArrayLike, count: Values) -> Values:
-        top = np.maximum(top, count)
-        logs: Values = gammaln(top + 1) - gammaln(top - count + 1)
-        return logs
-
-    log_p = log_falling(m, k) + log_falling(size - m, n - k) - log_falling(size, n)
-    log_q = np.array(-np.inf)
-    for weight, a, multiple in _HOPES:
-        b = a / (multiple * max(1 - target, 1 / size))
-        log_q = np.logaddexp(log_q, math.log(weight) + betaln(a + k, b + n - k) - betaln(a, b))
-    # Beyond the total that the answers suggest, P_M only falls, so a larger M is ruled out too.
-    is_beyond = k * (size + 1) < m * n
-    is_out: NDArray[np.bool_] = is_impossible | (is_beyond & (log_q - log_p >= -math.log(risk)))
-    return is_out
+@cache
+def _waits() -> Values:
+    """For each simulated check, the answers until each mistake, at a rate of about 1."""
+    random = np.random.default_rng(0)
+    waits = random.exponential(size=(_PATHS, _MOST_MISTAKES + 2))
+    waits[:, 0] = 0
+    return waits.cumsum(1) / random.gamma(_DOUBT_SHAPE, 1 / _DOUBT_SHAPE, (_PATHS, 1))

@@ -9,8 +9,9 @@ const own = (id) => store.now.classes.find((known) => known.id === id);
 export const desk = {
   none: NONE,
   skipped: SKIPPED,
+  awaited: "Answer it in Check",
   undo,
-  nameOf: (id) => ({ [NONE]: "None of these", [SKIPPED]: "Skipped" })[id] ?? own(id)?.label ?? "",
+  nameOf: (id) => ({ [NONE]: "None of these", [SKIPPED]: "Set aside" })[id] ?? own(id)?.label ?? "",
   classes: () =>
     store.now.classes.map(({ id, label, example }) => ({
       id,

@@ -10,6 +10,17 @@ export const sheet = (...children) =>
 
 export const link = (tag, href, ...words) => make(`a${tag}`, { href }, ...words);
 
+/** The way to the step that is advised. */
+export function adviceLink({ step }, tag = ".button") {
+  const ways = {
+    teach: ["#teach", "Teach more"],
+    "by hand": ["#teach", "Label the rest"],
+    check: ["#check?new", "Ready for the check"],
+    done: ["#finish", "Finish"],
+  };
+  return link(tag, ...ways[step]);
+}
+
 /** Wraps a loader so that only the answer to its latest call is shown. */
 export function latestOnly(element, load, show) {
   let calls = 0;

@@ -7,9 +7,9 @@ import { showKeys } from "../components/input.js";
 import { call } from "./api.js";
 import { redo, refresh, store, undo } from "./store.js";
 
-const SHOWN = ["mine", "sure", "unsure", "like none", "checking", "unreadable"];
+const SHOWN = ["mine", "assured", "skipped", "sure", "unsure", "like none", "checking", "unreadable"];
 
-export const help = () => showKeys(["S", "Skip"], ["Ctrl+A", "Select all that are on the screen"]);
+export const help = () => showKeys(["S", "Skip: set it aside"], ["Ctrl+A", "Select all that are on the screen"]);
 
 export const lookAgain = () => call("look_again").then(refresh);
 
@@ -23,8 +23,7 @@ export function readingWords({ stage, done, total, seconds_left, megabytes }) {
   }
   if (stage === "listing" || stage === "done") return "Looking for pictures";
   const left = seconds_left === null ? "" : `, ${duration(seconds_left)} left`;
-  if (stage === "tuning") return `Tuning the model${left}`;
-  return `Reading pictures${stage === "rereading" ? " again" : ""}: ${number(done)} of ${number(total)}${left}`;
+  return `Reading pictures: ${number(done)} of ${number(total)}${left}`;
 }
 
 function activity({ is_reading, is_learning, progress }) {

@@ -3,13 +3,14 @@ import { number } from "./format.js";
 
 export const STATE_NAMES = {
   mine: "Yours",
+  assured: "Assured",
   sure: "Sure",
   unsure: "Unsure",
   "like none": "Like no class",
   checking: "In the check",
   known: "Known",
   unlabelled: "No label",
-  skipped: "Skipped",
+  skipped: "Set aside",
   unreadable: "Unreadable",
 };
 

@@ -1,5 +1,6 @@
 // A picture is { id, path, source, state, guesses: [[class, confidence]], mine, looks_like }.
-// `mine` is the user's class, or null. `looks_like` is another class, if `mine` seems mistaken.
+// `mine` is the user's class, or null. `looks_like` is another class, if `mine` seems mistaken, and
+// `objection` says so if it is a colleague who thinks that.
 import { chance } from "./format.js";
 
 export const isDecided = (picture) => picture.mine !== null && !isDoubted(picture);
@@ -18,14 +19,16 @@ export const isOffered = (picture) => !isDecided(picture) && classOf(picture) !=
 export function noteOn(picture, desk) {
   const [[guess, confidence] = [], [runnerUp] = []] = picture.guesses;
   if (picture.state === "changed" && !isDecided(picture)) return "File changed";
+  if (isDoubted(picture) && picture.objection) return picture.objection;
   if (isDoubted(picture)) return `Looks like ${desk.nameOf(picture.looks_like)}`;
-  if (picture.mine === desk.skipped) return "Left for later";
+  if (picture.mine === desk.skipped) return "Needs no label";
   if (picture.mine !== null) {
     return (guess ?? picture.mine) === picture.mine ? "Yours" : `Yours, not ${desk.nameOf(guess)}`;
   }
-  if (guess === undefined) return picture.state === "checking" ? "Answer it in Check" : "";
+  if (guess === undefined) return picture.state === "checking" ? (desk.awaited ?? "") : "";
   if (desk.isSearch) return `Match ${confidence.toFixed(3)}`;
   if (picture.state === "known") return "Known";
+  if (picture.state === "assured") return "Assured";
   if (picture.state === "sure") return `${chance(confidence)} sure`;
   if (picture.state === "like none") return "A poor match";
   if (picture.reason === "not assured") return `${chance(confidence)}, not assured`;

@@ -6,7 +6,8 @@
 //   decide(pairs)     saves [picture, id or new name or null] pairs as one step
 //   undo()
 //   compare(picture)  { nearest, examplesOf(id) }: labelled pictures to hold it against
-// and perhaps skip(pictures) with the id `skipped`, findSimilar(picture), and isSearch.
+// and perhaps skip(pictures) with the id `skipped`, findSimilar(picture), isSearch, and `awaited`,
+// the note on a picture that a check is waiting for.
 import { button, fill, kbd, make, refill } from "./dom.js";
 import { number } from "./format.js";
 import { Grid } from "./grid.js";
@@ -107,12 +108,17 @@ export class Workbench {
     return Boolean(card);
   }
 
-  /** Only what is on the screen. Then the next pictures that await a decision come into view. */
+  /**
+   * Only what is on the screen, and not what is selected: a click marks a guess as wrong. Unless
+   * one is, the next pictures that await a decision then come into view.
+   */
   async acceptShown() {
     const { grid } = this;
-    const shown = grid.cards.filter((card) => isOffered(card.picture) && grid.isShown(card));
+    const offered = grid.cards.filter((card) => isOffered(card.picture));
+    const shown = offered.filter((card) => !card.isSelected && grid.isShown(card));
     if (shown.length) await this.desk.decide(shown.map(({ picture }) => [picture, classOf(picture)]));
-    else tell("No label on the screen awaits you.");
+    if (offered.some((card) => card.isSelected)) return tell("Those that you clicked still need a class.");
+    if (!shown.length) tell("No label on the screen awaits you.");
     const waiting = grid.cards.filter((card) => isOffered(card.picture));
     const next = waiting.find((c) => c.element.getBoundingClientRect().bottom > this.#top) ?? waiting[0];
     grid.select([]);

@@ -45,7 +45,7 @@ function goBackTo(paths) {
 
 function save() {
   if (!work.labels.size) return;
-  download(table(work.labels), isSample ? "answers.csv" : "corrections.csv");
+  download(table(work.labels), isSample || data.is_for_colleague ? "answers.csv" : "corrections.csv");
   afterDownload.hidden = false;
 }
 

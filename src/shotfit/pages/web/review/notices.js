@@ -12,26 +12,29 @@ export const unsaved = make(
   "This browser will not keep your work. Download it before you leave.",
 );
 
-export const afterDownload = isSample
-  ? notice("next", true, "Give the table to ", command("shotfit audit --answers answers.csv"))
-  : notice(
-      "next",
-      true,
-      "To learn from them, give the table after your first labels: ",
-      command("shotfit fit labelled/ corrections.csv -o my.shotfit"),
-    );
+function nextStep() {
+  if (data.is_for_colleague) return ["Send answers.csv, from your downloads, to whoever gave you this page."];
+  if (isSample) return ["Give the table to ", command("shotfit audit --answers answers.csv")];
+  const fit = command("shotfit fit labelled/ corrections.csv -o my.shotfit");
+  return ["To learn from them, give the table after your first labels: ", fit];
+}
+
+export const afterDownload = notice("next", true, ...nextStep());
+
+function task() {
+  if (!isSample) return "Click any picture whose label is wrong, and choose its class. Accept the rest. Then press Download.";
+  const how = data.is_for_colleague
+    ? "Give each its class, in order and leaving none out, and press Download when you stop."
+    : "Answer every one: its guess stays hidden until you have.";
+  return `These pictures were drawn at random, to measure the model. ${how} “None of these” is an answer too.`;
+}
 
 const kept = data.kind === "search" ? "the best matches" : "those most worth your time";
 
 export const notices = [
   unsaved,
   afterDownload,
-  notice(
-    "blind",
-    !isSample,
-    "These pictures were drawn at random, to measure the model. Answer every one: its guess " +
-      "stays hidden until you have. “None of these” is an answer too.",
-  ),
+  notice("blind", !isSample && !data.is_for_colleague, task()),
   notice(
     "partial",
     pictures.length === data.total,

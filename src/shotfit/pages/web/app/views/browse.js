@@ -14,11 +14,11 @@ import { openListing } from "./listing.js";
 
 const ALWAYS_LISTED = ["mine", "sure", "unsure", "like none", "unreadable"];
 
-function stateOptions({ states, pictures }, chosen) {
+function stateOptions({ states, pictures, advice }, chosen) {
   const listed = Object.entries(STATE_NAMES)
     .filter(([state]) => ALWAYS_LISTED.includes(state) || states[state] || state === chosen)
     .map(([state, name]) => [state, name, states[state]]);
-  return [[null, "All", pictures], ...listed, ["copies", "Near copies"]];
+  return [[null, "All", pictures], ["left", "Still to do", advice.left], ...listed, ["copies", "Near copies"]];
 }
 
 function classOptions({ classes, none_of_these }) {

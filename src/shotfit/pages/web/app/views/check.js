@@ -1,23 +1,21 @@
 // The check, in its three stages: the offer, the questions, and the verdict.
-import { field } from "../../components/dialog.js";
 import { fill, form, make } from "../../components/dom.js";
 import { counted, duration, percent } from "../../components/format.js";
 import { call } from "../api.js";
-import { heading, link, sheet } from "../layout.js";
+import { adviceLink, heading, latestOnly, link, sheet } from "../layout.js";
 import { refresh, store } from "../store.js";
 import { quiz } from "./quiz.js";
 import { verdict } from "./verdict.js";
 
-const TARGETS = [0.9, 0.95, 0.99];
 const SECONDS_AN_ANSWER = 4;
 
 function stageOf({ check, has_model, is_reading, advice }, wantsNew) {
   if (check && !wantsNew) {
     if (is_reading) return waiting;
-    return check.verdict ? verdict : quiz;
+    return check.passed === null ? quiz : verdict;
   }
   if (!has_model) return tooEarly;
-  return is_reading ? waiting : advice === "done" ? needless : offer;
+  return is_reading ? waiting : advice.step === "done" ? needless : offer;
 }
 
 const telling = (title, words, ...more) => ({
@@ -37,51 +35,46 @@ const waiting = () =>
 const needless = () =>
   telling(
     "Nothing to check",
-    "Every picture has your decision, or is assured.",
+    "Every picture is yours, assured or set aside.",
     link(".button.primary", "#finish", "Finish"),
   );
 
+function option({ target, covered, answers, is_likely }, chosen) {
+  const box = make("input", { type: "radio", name: "target", value: target, checked: target === chosen, required: true });
+  const cost = `About ${counted(answers, "answer")} (${duration(answers * SECONDS_AN_ANSWER)}), to assure ${counted(covered, "picture")}.`;
+  const words = is_likely ? cost : "As things are, this would probably fail or save you nothing.";
+  return make("label.tick-box", {}, box, make("b", {}, `At least ${percent(target)} right`), make("span.soft", {}, words));
+}
+
 function offer() {
-  const { check_count, advice, pictures, states, assured } = store.now;
-  const left = pictures - states.mine - assured;
-  const usual = Math.min(check_count, left);
-  const targets = TARGETS.map((t) => new Option(`At least ${percent(t)} right`, t, false, t === 0.95));
-  const target = make("select", {}, targets);
-  const count = make("input", { type: "number", min: 1, value: usual, required: true });
-  const start = make("button.primary", {}, "Start the check");
+  const { advice, check, states } = store.now;
+  const targets = make("fieldset.targets", {}, make("p.soft", {}, "Working out what each choice would take."));
+  const start = make("button.primary", { disabled: true }, "Start the check");
   async function begin() {
     start.disabled = true;
     try {
-      await call("begin", { count: count.valueAsNumber, target: Number(target.value) });
+      await call("begin", { target: Number(panel.elements.target.value) });
       await refresh();
     } finally {
       start.disabled = false;
     }
   }
+  function show(plans) {
+    const options = plans.map((plan) => option(plan, check?.target ?? 0.95));
+    fill(targets, make("legend", {}, "How right must they be?"), options);
+    start.disabled = !plans.length;
+  }
   const title = heading(
-    "How right are the labels?",
-    "You label some pictures drawn at random, without seeing the model’s guesses. From your " +
-      "answers, shotfit works out which of its labels you can rely on.",
+    states.assured ? `Check the other ${counted(advice.left, "picture")}` : "How right are the labels?",
+    "You label pictures drawn at random, without seeing the model’s guesses. The check stops by " +
+      "itself as soon as the answer is plain, and you can leave it and come back.",
+    states.assured ? " What is assured already stays so." : "",
   );
-  const early = make(
-    "p.notice",
-    {},
-    "The model does not look ready yet, so a check now may assure few of its labels. ",
-    link("", "#teach", "Teach it more first"),
-  );
-  const whole = make(
-    "p.notice",
-    {},
-    `With so few left, a check of ${counted(left, "picture")} has you label all the rest yourself.`,
-  );
-  const terms = make(
-    "div.terms",
-    {},
-    field("How right must they be?", target, "A stricter target leaves more pictures to you."),
-    field("Pictures to answer", count, `For ${counted(usual, "picture")}, allow ${duration(usual * SECONDS_AN_ANSWER)}.`),
-  );
+  const other = advice.step !== "check" && make("p.notice", {}, `${advice.sentence} `, adviceLink(advice, ""));
+  const later = check && make("p.soft", {}, "All your checks share one risk of a false promise, so each needs more answers than the one before.");
   const choices = make("div.toolbar", {}, start, link(".button", "#finish", "Finish without a check"));
-  const panel = form(".panel.hero", begin, title, usual === left ? whole : advice !== "check" && early, terms, choices);
+  const panel = form(".panel.hero", begin, title, other, targets, later, choices);
+  latestOnly(targets, () => call("plans"), show)();
   return { element: sheet(panel) };
 }
 
@@ -95,7 +88,7 @@ export function check(query) {
       return view.keys;
     },
     update() {
-      wantsNew &&= Boolean(store.now.check?.verdict);
+      wantsNew &&= (store.now.check?.passed ?? null) !== null;
       if (stage !== stageOf(store.now, wantsNew)) {
         stage = stageOf(store.now, wantsNew);
         view = stage();

@@ -3,9 +3,9 @@ import { button, make, named, refill } from "../../components/dom.js";
 import { byName, counted, number } from "../../components/format.js";
 import { thumbnail } from "../../components/thumbnail.js";
 import { tell } from "../../components/toast.js";
-import { pictureOf } from "../api.js";
+import { call, pictureOf } from "../api.js";
 import { desk } from "../desk.js";
-import { heading, link, sheet } from "../layout.js";
+import { heading, latestOnly, link, sheet } from "../layout.js";
 import { decide, store } from "../store.js";
 import { addClasses } from "./head-start.js";
 
@@ -40,9 +40,9 @@ function describe(own) {
   text.select();
 }
 
-function merge(own) {
+export function merge(own, likely) {
   const others = [...sorted().filter(({ id }) => id !== own.id).map(({ id }) => id), desk.none];
-  const into = make("select", {}, others.map((id) => new Option(desk.nameOf(id), id)));
+  const into = make("select", {}, others.map((id) => new Option(desk.nameOf(id), id, false, id === likely)));
   ask({
     title: `Merge “${own.label}”`,
     body: [field("Into", into, `That class gets the ${counted(own.mine, "picture")} that you labelled.`)],
@@ -69,7 +69,13 @@ function description({ label, text, is_unread }) {
   return text !== label.replaceAll("_", " ") && make("span.soft", {}, `Described as “${text}”`);
 }
 
-function row(own) {
+function finding(found) {
+  if (!found || !(found.assured + found.left)) return null;
+  const wall = link("", `#teach?way=wall&class=${found.class_id}`, "Go through it");
+  return make(found.verdict === "weak" ? "span.hint" : "span.soft", {}, found.verdict !== "not assured" && `${found.sentence} `, wall);
+}
+
+function row(own, found) {
   const actions = Object.entries(ACTIONS).map(([verb, open]) => {
     const action = button(".quiet", () => open(own), verb);
     return Object.assign(action, { id: `${verb}-${own.id}`, ariaLabel: `${verb} ${own.label}` });
@@ -79,7 +85,7 @@ function row(own) {
     "li",
     {},
     own.example ? thumbnail(pictureOf({ id: own.example, path: "" })) : make("span.blank"),
-    make("div.words", {}, named(own.label), description(own), link("", `#browse?class=${own.id}`, sizes)),
+    make("div.words", {}, named(own.label), description(own), link("", `#browse?class=${own.id}`, sizes), finding(found)),
     make("div.actions", {}, actions),
   );
 }
@@ -89,13 +95,17 @@ export function classes() {
   const title = heading("Classes", "The kinds of picture that you tell apart. Every change can be undone.");
   const add = button(".primary", () => addClasses(), "Add classes");
   const none = () => make("li.empty", {}, "There are none yet. Add some, or name a group in Teach.");
-  return {
-    element: sheet(make("div.toolbar.lead", {}, title, add), list),
-    update() {
-      if (document.querySelector("dialog[open]")) return; // It gives the focus back to its button.
-      const focused = document.activeElement.id;
-      refill(list, store.now.classes, () => (sorted().length ? sorted().map(row) : [none()]));
-      if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
-    },
-  };
+  let [findings, shownFor] = [[], null];
+  const load = latestOnly(make("div"), () => call("findings"), (found) => update((findings = found)));
+  function update() {
+    const { now } = store;
+    const state = `${now.revision} ${now.pictures}`;
+    if (now.has_model && !now.is_reading && shownFor !== state) load((shownFor = state));
+    if (document.querySelector("dialog[open]")) return; // It gives the focus back to its button.
+    const focused = document.activeElement.id;
+    const rows = () => sorted().map((own) => row(own, findings.find(({ class_id }) => class_id === own.id)));
+    refill(list, [now.classes, findings], () => (now.classes.length ? rows() : [none()]));
+    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  }
+  return { element: sheet(make("div.toolbar.lead", {}, title, add), list), update };
 }

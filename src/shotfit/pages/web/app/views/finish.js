@@ -1,12 +1,11 @@
-// Taking the work out: as a table, folders, tags or a model.
+// Taking the work out: as a table, folders, tags, a report or a model.
 import { ask, field, tickBox } from "../../components/dialog.js";
 import { button, download, fill, make, refill } from "../../components/dom.js";
 import { counted, number } from "../../components/format.js";
 import { call, transfer } from "../api.js";
-import { heading, latestOnly, link, sheet } from "../layout.js";
-import { store } from "../store.js";
+import { adviceLink, heading, latestOnly, link, sheet } from "../layout.js";
+import { refresh, store } from "../store.js";
 import { tableBox } from "./head-start.js";
-import { tuning } from "./tuning.js";
 
 // Each way out is given { unchecked, folder, count }, and `done` to say what came of it.
 
@@ -14,6 +13,12 @@ async function saveTable({ unchecked }, done) {
   const name = `${store.now.title} labels.csv`;
   download(await (await transfer("table", { unchecked })).blob(), name);
   done(`Downloaded ${name}.`);
+}
+
+async function saveReport(_, done) {
+  const name = `${store.now.title} report.html`;
+  download(await (await transfer("report")).blob(), name);
+  done(`Downloaded ${name}. Open it in a browser to read or print it.`);
 }
 
 async function saveModel(_, done) {
@@ -85,6 +90,7 @@ const WAYS = [
   ["Your catalogue", "A copy of your own spreadsheet, with the labels added.", "Choose a file", tagCatalogue],
   ["Folders", "A copy of each picture, in a folder for its class.", "Sort into folders", sort],
   ["Keywords", "A small file beside each picture, for Lightroom, digiKam and darktable.", "Tag the pictures", tagFiles],
+  ["A report", "A page to hand to others: the promise, each class, who checked and how.", "Download the report", saveReport],
   ["The model", "To label more pictures later, without teaching again.", "Save the model", saveModel],
 ];
 
@@ -102,21 +108,39 @@ function way([title, words, verb, go], terms) {
   return make("li", {}, about, fill(start, verb), result);
 }
 
-function standing({ check, sentence, has_model, advice }) {
-  const promise = sentence ? [make("p.panel.sentence", { id: "sentence" }, sentence)] : [];
-  if (check && !check.verdict) {
-    const words = `Your check is unfinished, at ${number(check.answered)} of ${counted(check.count, "answer")}. `;
-    return [...promise, make("p.notice", {}, words, link("", "#check", "Back to the check"))];
+function setRestAside() {
+  const words = `No class is given to the ${counted(store.now.advice.left, "picture")} still to do, and you are not asked again.`;
+  ask({
+    title: "Set the rest aside",
+    body: [make("p", {}, `${words} Browse lists them, and this can be undone.`)],
+    verb: "Set them aside",
+    act: () => call("set_rest_aside").then(refresh),
+  });
+}
+
+function whatIsLeft({ check, advice, states }) {
+  if (check?.passed === null) {
+    return [`Your check is unfinished, after ${counted(check.answered, "answer")}. `, link("", "#check", "Back to the check")];
   }
-  if (sentence || !has_model || advice === "done") return promise;
-  const words = "Nobody has checked how right the model’s labels are. ";
-  return [make("p.notice", {}, words, link("", "#check", "Check them"))];
+  const parts = `${number(states.mine)} by hand, ${number(states.assured)} assured and ${number(states.skipped)} set aside`;
+  if (advice.step === "done") return [make("b", {}, "The archive is finished: "), `${parts}.`];
+  const choices = make("span.toolbar", {}, adviceLink(advice), button("", setRestAside, "Set the rest aside"));
+  return [make("b", {}, `${counted(advice.left, "picture")} still to do. `), advice.sentence, choices];
+}
+
+function standing(now) {
+  const disputes = [`A colleague disagrees with ${counted(now.disputed, "label")}. `, link("", "#teach?way=again", "Take a second look")];
+  return [
+    Boolean(now.sentence) && make("p.panel.sentence", { id: "sentence" }, now.sentence),
+    make("p.notice", { id: "left" }, whatIsLeft(now)),
+    now.disputed > 0 && make("p.notice.bad", {}, disputes),
+  ];
 }
 
 export function finish() {
   let [outlook, shownFor] = [null, null];
   const box = make("input", { checked: !store.now.sentence, onchange: paint });
-  const [top, extra, summary] = [make("div"), make("span"), make("p", { id: "summary" })];
+  const [top, extra, summary] = [make("div.stacked"), make("span"), make("p", { id: "summary" })];
   const choice = tickBox(box, extra);
   const count = () => (box.checked ? outlook.with_unchecked : outlook.assured);
   const terms = () => ({ unchecked: box.checked, folder: outlook.folder, count: count() });
@@ -130,23 +154,20 @@ export function finish() {
   }
 
   const load = latestOnly(ways, () => call("outlook"), (found) => paint((outlook = found)));
-  const offer = tuning();
   choice.hidden = true;
   const title = heading("Take your labels with you", "Your pictures are never moved or changed.");
   return {
-    element: sheet(title, top, make("div.stacked", {}, summary, choice), ways, offer.element),
+    element: sheet(title, top, make("div.stacked", {}, summary, choice), ways),
     update() {
       const { now } = store;
-      refill(top, [now.check, now.sentence, now.has_model], () => standing(now));
-      offer.update();
+      refill(top, [now.check, now.sentence, now.advice, now.disputed], () => standing(now));
       for (const bar of document.querySelectorAll("progress.task")) {
         bar.hidden = !now.task;
         if (now.task?.[1]) bar.value = now.task[0] / now.task[1];
       }
       if (now.is_reading) {
         [ways.hidden, choice.hidden, shownFor] = [true, true, null];
-        const reading = "Some pictures are still being read. You can finish when they all are.";
-        fill(summary, now.is_tuned ? "You can finish when the tuning is done." : reading);
+        fill(summary, "Some pictures are still being read. You can finish when they all are.");
       } else if (shownFor !== now.revision) {
         shownFor = now.revision;
         load();

@@ -1,7 +1,7 @@
-// Bringing in what the user already has: class names, folders or a table.
+// Bringing in what comes from elsewhere: class names, folders, a table or a colleague's answers.
 import { ask, field } from "../../components/dialog.js";
-import { button, make } from "../../components/dom.js";
-import { counted } from "../../components/format.js";
+import { button, download, fill, make } from "../../components/dom.js";
+import { counted, number } from "../../components/format.js";
 import { tell } from "../../components/toast.js";
 import { call, transfer } from "../api.js";
 import { decide, refresh, store } from "../store.js";
@@ -59,6 +59,49 @@ function useTable() {
     ],
     verb: "Use it",
     act: async () => report(await (await transfer("labels", columns(), file.files[0])).json()),
+  });
+}
+
+async function reportAnswers(who, { taken, agreed, disagreed, repeated, lost, held }) {
+  const lines = [
+    `Now labelled under this name: ${counted(taken, "picture")}.`,
+    agreed && `The same as a label that was there: ${number(agreed)}.`,
+    disagreed && `Different from a label that was there, which stays until you settle it: ${number(disagreed)}.`,
+    repeated && `Taken before: ${number(repeated)}.`,
+    lost && `No longer in the archive: ${number(lost)}.`,
+    held && `Held back, because your check may ask about them: ${number(held)}. Give the file again after it.`,
+  ];
+  await refresh();
+  const settle = disagreed ? { verb: "See the disagreements", act: () => (location.hash = `teach?way=again&at=${store.now.revision}`) } : {};
+  ask({ title: `Answers from ${who}`, body: lines.filter(Boolean).map((line) => make("p", {}, line)), ...settle });
+}
+
+export function colleague() {
+  const isCheck = store.now.check?.passed === null;
+  const [file, who, result] = [tableBox(), make("input", { required: true, dir: "auto" }), make("p.result", { role: "status" })];
+  const save = button("", async () => {
+    save.ariaBusy = true;
+    const response = await transfer("page").finally(() => (save.ariaBusy = null));
+    const name = `${store.now.title} ${isCheck ? "check" : "batch"}.html`;
+    download(await response.blob(), name);
+    fill(result, `Downloaded ${name}, with ${counted(+response.headers.get("x-pictures"), "picture")}.`);
+  });
+  const holds = isCheck ? "the check’s next pictures, and none of the model’s guesses" : "the pictures most worth labelling now";
+  const dialog = ask({
+    title: "Ask a colleague",
+    body: [
+      make("p", {}, `Send them a page that holds ${holds}. They need only a browser.`),
+      fill(save, "Download the page"),
+      result,
+      field("The file that they send back", file),
+      field("Their name", who, "Their answers never replace a label that is there."),
+    ],
+    verb: "Take their answers",
+    async act() {
+      const counts = await (await transfer("answers", { who: who.value }, file.files[0])).json();
+      dialog.close();
+      await reportAnswers(who.value, counts);
+    },
   });
 }
 

@@ -7,11 +7,12 @@ import { call, pictures } from "../api.js";
 import { desk } from "../desk.js";
 import { heading, latestOnly } from "../layout.js";
 import { refresh, store } from "../store.js";
+import { colleague } from "./head-start.js";
 
 const stop = () =>
   ask({
     title: "Give up the check",
-    body: [make("p", {}, "It will assure nothing. Your answers are kept as labels.")],
+    body: [make("p", {}, "It will assure nothing, and a later check will need more answers. Your answers are kept as labels. To take a break, just leave.")],
     verb: "Give up",
     act: () => call("stop").then(refresh),
   });
@@ -24,8 +25,8 @@ export function quiz() {
   const [bar, place] = [make("progress", { ariaLabel: "Answered" }), make("span.count", { id: "place" })];
   const title = heading(
     "Which class is it?",
-    "The model’s guess is hidden. If you cannot tell, say “None of these”. You can leave at any " +
-      "time, and your answers are kept.",
+    "The model’s guess is hidden. If you cannot tell, say “None of these”. The check stops by " +
+      "itself. You can leave at any time, and your answers are kept.",
   );
   const leave = () => title.firstChild.focus();
   const picker = new Picker(desk, { choose: answer, leave, hasExamples: true });
@@ -36,10 +37,11 @@ export function quiz() {
     make(
       "div.choices",
       {},
-      make("div.toolbar", {}, bar, place, button(".quiet", stop, "Give up")),
+      make("div.toolbar", {}, bar, place),
       title,
       make("div.toolbar", {}, picker.form, picker.none),
       picker.chips,
+      make("div.actions", {}, button(".quiet", colleague, "Ask a colleague"), button(".quiet", stop, "Give up")),
     ),
   );
 
@@ -68,9 +70,9 @@ export function quiz() {
       return picker.keys;
     },
     update() {
-      const { answered, count } = store.now.check;
-      bar.value = answered / count;
-      place.textContent = `${number(answered + 1)} of ${number(count)}`;
+      const { answered, expected_more } = store.now.check;
+      bar.value = answered / Math.max(1, answered + expected_more);
+      place.textContent = `${number(answered)} answered, about ${number(expected_more)} to go`;
       picker.paint();
       if (revision === store.now.revision || store.failure) return;
       [picture, revision] = [null, store.now.revision];

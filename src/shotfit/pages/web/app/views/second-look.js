@@ -1,4 +1,4 @@
-// The user's labels that the model now takes for mistakes.
+// The user's labels that a colleague disputes, or that the model now takes for mistakes.
 import { make } from "../../components/dom.js";
 import { Workbench } from "../../components/workbench.js";
 import { pictures } from "../api.js";
@@ -8,8 +8,8 @@ import { heading, latestOnly } from "../layout.js";
 export function secondLook(top) {
   const title = heading(
     "Did you mean these?",
-    "You gave these labels, but each picture now looks more like another class, or its file has " +
-      "changed. Correct it, or confirm it and you will not be asked again.",
+    "Each has its label, but a colleague gave another, or it now looks more like another class, or " +
+      "its file has changed. Give it the right class, or confirm it and you will not be asked again.",
   );
   const empty = make("p.empty", { hidden: true }, "None of your labels looks mistaken.");
   const bench = new Workbench(desk, { above: [top, title], below: [empty] });

@@ -1,29 +1,32 @@
-// Teaching, in three ways: naming groups, answering questions, and looking again.
-import { make, meter, refill } from "../../components/dom.js";
+// Teaching, in four ways: naming groups, answering questions, a class at a time, and looking again.
+import { button, make, meter, refill } from "../../components/dom.js";
 import { number } from "../../components/format.js";
-import { link } from "../layout.js";
+import { adviceLink, link } from "../layout.js";
 import { store } from "../store.js";
+import { merge } from "./classes.js";
 import { groups } from "./groups.js";
-import { questions } from "./questions.js";
+import { colleague } from "./head-start.js";
+import { questions, wall } from "./questions.js";
 import { secondLook } from "./second-look.js";
 
 const WAYS = new Map([
   ["groups", [groups, "Name groups"]],
   ["questions", [questions, "Correct guesses"]],
+  ["wall", [wall, "One class at a time"]],
   ["again", [secondLook, "Second look"]],
 ]);
 
-function advice({ advice, readiness, check, classes }, mayStop) {
-  const finish = link("", "#finish", "Finish");
-  if (check && !check.verdict) return ["Your check is unfinished.", link("", "#check", "Back to the check")];
-  if (advice === "done") return ["No picture is left to label.", finish];
-  if (classes.filter(({ mine }) => mine).length < 2) return [];
-  if (advice === "by hand") return [mayStop ? "The model is sure of the rest." : "Few enough are left to label them yourself.", finish];
-  return advice === "check" ? [link(".button.ready", "#check?new", "Ready for the check")] : ["On the way to the check", meter(readiness)];
+function guidance({ advice, check, classes }) {
+  if (check?.passed === null) return [make("span", {}, "Your check is unfinished."), link(".button", "#check", "Back to the check")];
+  const [one, other] = (advice.confused ?? []).map((id) => classes.find((own) => own.id === id));
+  const isConfused = Boolean(one && other) && advice.step !== "done";
+  const next = { teach: meter(advice.readiness), "by hand": link(".button", "#finish", "Finish") };
+  return [
+    make("span", {}, advice.sentence, isConfused && make("b", {}, ` The model cannot tell “${one.label}” from “${other.label}”.`)),
+    isConfused && button("", () => merge(one, other.id), "Merge them"),
+    next[advice.step] ?? adviceLink(advice, ".button.ready"),
+  ];
 }
-
-/** Whether the model doubts none of the pictures. */
-const mayStop = ({ states, pictures, is_reading }) => !is_reading && states.mine + states.sure === pictures;
 
 export function teach(query) {
   const usual = store.now.has_model ? "questions" : "groups";
@@ -32,17 +35,18 @@ export function teach(query) {
     const tab = link("", `#teach?way=${name}`, title, make("span.badge", { hidden: true }));
     return Object.assign(tab, { ariaCurrent: name === way ? "page" : null });
   });
-  const guide = make("p.guide");
-  const top = make("div.toolbar", {}, make("nav.tabs", { ariaLabel: "Ways to teach" }, tabs), guide);
-  const view = WAYS.get(way)[0](top);
+  const guide = make("p.guide", { hidden: way === "groups" });
+  const nav = make("nav.tabs", { ariaLabel: "Ways to teach" }, tabs);
+  const top = make("div.toolbar", {}, nav, button(".quiet", colleague, "Ask a colleague"), guide);
+  const view = WAYS.get(way)[0](top, query);
   view.bench.element.classList.add("teaching", way);
   return {
     ...view,
     element: view.bench.element,
     update() {
       const { now } = store;
-      Object.assign(tabs[2].lastChild, { textContent: number(now.doubted), hidden: !now.doubted });
-      refill(guide, [now.advice, now.readiness, now.check, mayStop(now)], () => advice(now, mayStop(now)));
+      Object.assign(tabs.at(-1).lastChild, { textContent: number(now.doubted), hidden: !now.doubted });
+      refill(guide, [now.advice, now.check], () => guidance(now));
       view.update?.();
     },
   };

@@ -1,49 +1,66 @@
-import { button, make, refill } from "../../components/dom.js";
+import { button, fill, make, refill } from "../../components/dom.js";
 import { counted, number, percent } from "../../components/format.js";
 import { call } from "../api.js";
-import { link, sheet } from "../layout.js";
+import { adviceLink, heading, latestOnly, link, sheet } from "../layout.js";
 import { refresh, store } from "../store.js";
 
-const amend = (change) => () => {
-  const { count, target } = store.now.check;
-  return call("amend", { count, target, ...change }).then(refresh);
-};
+const LOWER = [0.95, 0.9, 0.8];
+const LEAST = 0.5; // Below this, a promise is worth nothing.
 
+const lower = (target, words) => button("", () => call("lower", { target }).then(refresh), words);
+
+/** A check that has failed is not offered again until the advice expects one to pass. */
 function choices({ check, advice }) {
-  const { passed, checked, more_answers, lower_target, lower_assured } = check.verdict;
-  const isDone = passed || advice === "done";
+  const { passed, is_stopped, target, lower_target } = check;
+  const next = LOWER.find((own) => own < target && own > (lower_target ?? 0));
   return [
-    link(isDone ? ".button.primary" : ".button", "#finish", "Finish"),
-    more_answers && button("", amend({ count: checked + more_answers }), `Answer ${number(more_answers)} more`),
-    lower_target && button("", amend({ target: lower_target }), `Settle for ${percent(lower_target)}: ${counted(lower_assured, "picture")}`),
-    advice !== "done" && link(isDone ? ".button" : ".button.primary", "#teach", "Teach more"),
-    advice !== "done" && link(".button", "#check?new", "Start a new check"),
-  ].filter(Boolean);
+    adviceLink(advice, ".button.primary"),
+    advice.step !== "done" && [
+      lower_target >= LEAST && lower(lower_target, `Settle for ${percent(lower_target)}, with no more answers`),
+      !passed && next && lower(next, `Go on, for ${percent(next)}`),
+      (passed || is_stopped) && advice.step !== "check" && link(".button", "#check?new", "Check the rest"),
+      link(".button", "#finish", "Finish"),
+    ],
+  ].flat().filter(Boolean);
 }
 
-function findings(now) {
-  const { sentence, pictures, states, assured } = now;
-  const { checked, correct, more_answers } = now.check.verdict;
-  const rest = pictures - states.mine - assured;
-  const parts = Object.entries({ mine: states.mine, sure: assured });
-  const shares = parts.map(([kind, n]) => make(`span.${kind}`, { style: `width: ${(100 * n) / pictures}%` }));
-  const notes = [
-    checked && `The model had guessed ${number(correct)} of your ${counted(checked, "answer")}.`,
-    assured && rest && `No check assures the other ${counted(rest, "picture")}.`,
-    assured && "“90% assurance” means that nine in ten such checks keep their promise.",
-    more_answers && `About ${counted(more_answers, "more answer")} would probably be enough.`,
-  ];
+function outcome(now) {
+  const { sentence, pictures, states, advice, check } = now;
+  const share = (kind) => make(`span.${kind}`, { style: `width: ${(100 * states[kind]) / pictures}%` });
+  const title = check.passed ? "The check has passed" : check.is_stopped ? "You gave the check up" : "The check did not pass";
+  const score = `The model had guessed ${number(check.right)} of ${counted(check.answered, "answer")}.`;
   return [
-    make("h2.sentence", { id: "sentence", tabIndex: -1 }, sentence),
-    make("div.shares", { ariaHidden: true }, shares),
-    make("p.soft", {}, notes.filter(Boolean).join(" ")),
+    heading(title, check.answered > 0 && score),
+    make("p.panel.sentence", { id: "sentence" }, sentence),
+    make("div.shares", { ariaHidden: true }, ["mine", "assured", "skipped"].map(share)),
+    states.assured > 0 && make("p.soft", {}, "“90% assurance” means that the chance of a false promise is at most one in ten, over all your checks."),
+    make("p", {}, advice.sentence),
     make("div.toolbar", {}, choices(now)),
   ];
 }
 
+/** The promise is about the whole, so one class may be worse. */
+function byClass(findings) {
+  const having = (verdict) => findings.filter((own) => own.verdict === verdict && own.assured);
+  const [weak, unseen] = [findings.filter((own) => own.verdict === "weak"), having("too few")];
+  const wall = ({ class_id }, words) => link("", `#teach?way=wall&class=${class_id}`, words);
+  if (!weak.length && !unseen.length) return [];
+  return [
+    heading("Class by class", "The promise is about the labels as a whole. One class can be less right than the rest."),
+    ...weak.map((own) => make("p.notice.bad", {}, make("b", {}, own.label), `. ${own.sentence} `, wall(own, "Go through it"))),
+    unseen.length > 0 && make("p", {}, "The check saw too little of these to tell. Choose one to go through it:"),
+    make("p.toolbar", {}, unseen.map((own) => wall(own, own.label))),
+  ];
+}
+
 export function verdict() {
-  const panel = make("div.panel.hero");
-  const update = ({ now } = store) => refill(panel, [now.check, now.sentence, now.advice], () => findings(now));
+  const [panel, classes] = [make("div.panel.hero"), make("div.panel.hero", { id: "findings" })];
+  const load = latestOnly(classes, () => call("findings"), (found) => fill(classes, byClass(found)));
+  let shownFor = null;
+  function update({ now } = store) {
+    refill(panel, [now.check, now.sentence, now.advice], () => outcome(now));
+    if (shownFor !== now.revision) load((shownFor = now.revision));
+  }
   update();
-  return { element: sheet(panel), update };
+  return { element: sheet(panel, classes), update };
 }

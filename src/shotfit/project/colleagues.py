@@ -1,0 +1,168 @@
+"""A colleague's help: the page that they are sent, and the answers that come back from it.
+
+An answer becomes a label, under their name, only where there is none. Each is also remembered with
+the time of the label that it met. So a disagreement lasts until the picture is labelled again, and
+a file that is given twice brings nothing that the owner has settled since.
+"""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from shotfit.common.errors import ShotfitError
+from shotfit.images.fingerprints import as_fingerprint
+from shotfit.predictions.rows import REVIEWED, SAMPLED, SUGGESTED, Row, read_stamped_rows
+from shotfit.project.labels import Draft, Labels, counted
+from shotfit.tabular.text import loose, tidy
+
+if TYPE_CHECKING:
+    from shotfit.project.field import Field
+
+BATCH, MOST = 60, 1000  # pictures on a page
+_ITEM = "answer "  # begins the key in `Labels.imported`, before the picture and the person
+
+
+@dataclass(frozen=True)
+class Answered:
+    """What became of the answers that `Field.take_answers` was given.
+
+    Attributes:
+        taken: Those that are labels now.
+        agreed: Those for a picture that had the same label already.
+        disagreed: Those for a picture that has another label, which it keeps.
+        repeated: Those that were given before, and so change nothing.
+        lost: Those for a picture that is not in the archive.
+        held: Those given with a guess in sight, for a picture that the open check may ask about.
+            Give the file again once the check has ended.
+    """
+
+    taken: int = 0
+    agreed: int = 0
+    disagreed: int = 0
+    repeated: int = 0
+    lost: int = 0
+    held: int = 0
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    """A picture for which two people chose different classes. Labelling it again settles that.
+
+    Attributes:
+        path: A file that holds the picture.
+        label: The label that it has.
+        by: Who gave that.
+        answer: The other class.
+        colleague: Who chose that.
+    """
+
+    path: str
+    label: str
+    by: str
+    answer: str
+    colleague: str
+
+
+class Objection(NamedTuple):
+    who: str
+    name: str  # of the class that they chose, as it is called now
+    class_id: int | None  # if the field has it
+
+
+def save_page(field: "Field", path: Path, count: int | None) -> int:
+    from shotfit.archive.predictions import Predictions
+    from shotfit.pages.page import check_page
+    from shotfit.pages.review import write_review
+
+    if field.multiple:
+        raise ShotfitError(f"'{field.name}' has keywords, which a page cannot ask for.")
+    if count is not None and not 1 <= count <= MOST:
+        raise ShotfitError(f"A page holds 1 to {MOST:,} pictures, not {count:,}.")
+    check_page(path)
+    gallery, is_check = field.project.whole(), bool(field.checks.open())
+    if is_check:  # The file holds no guess, so that not even its source gives one away.
+        places = gallery.present(field.checks.upcoming(count or _enough(field)))
+        rows = [Row(gallery.pictures.paths[at], None, None, "unsure") for at in places]
+    else:
+        rows = field.suggest(count or BATCH)
+    if not rows:
+        raise ShotfitError("No picture is left for a colleague to label.")
+    files = {row.path: row.path for row in rows}
+    asked = Predictions(rows, files, SAMPLED if is_check else SUGGESTED)
+    title = f"{field.project.title}: {'a check' if is_check else 'pictures to label'}"
+    return write_review(path, asked, title, len(rows), field.classes).shown
+
+
+def _enough(field: "Field") -> int:
+    """The check stops by itself, perhaps later than expected, and no page can know when."""
+    progress = field.checks.progress()
+    return min(MOST, round(1.5 * progress.expected_more)) if progress else 0
+
+
+def take_answers(field: "Field", path: Path, who: str, encoding: str) -> Answered:
+    if field.multiple:
+        raise ShotfitError(f"'{field.name}' has keywords, which cannot be taken from a file.")
+    if not (who := tidy(who)):
+        raise ShotfitError("Say whose answers these are.")
+    stamped = [pair for pair in read_stamped_rows(path, encoding) if pair[0].label is not None]
+    if not stamped or any(stamp not in (SAMPLED, REVIEWED) for _, stamp in stamped):
+        raise ShotfitError(f"{path} is not a table of answers. Give the one that Download saved.")
+    held = field.project.whole().held.values()
+    pictures = {as_fingerprint(file.hash): file.picture for file in held}
+    found = {
+        pictures[r.fingerprint]: (r, stamp) for r, stamp in stamped if r.fingerprint in pictures
+    }
+    if not found:
+        raise ShotfitError(f"{path} is about none of this archive's pictures. Is it another's?")
+    counts = Counter(lost=sum(row.fingerprint not in pictures for row, _ in stamped))
+    with field.edit() as draft:
+        labels, drawn = field.labels, sample.places if (sample := field.checks.open()) else {}
+        for picture, (row, stamp) in found.items():
+            is_swayed = stamp != SAMPLED and picture in drawn and picture not in labels.taught
+            counts["held" if is_swayed else _take(draft, labels, who, picture, str(row.label))] += 1
+        draft.title = f"Took {counted(len(found), 'answer')} from {who}"
+    return Answered(**counts)
+
+
+def _take(draft: Draft, labels: Labels, who: str, picture: str, name: str) -> str:
+    """Gives the attribute of `Answered` that counts it."""
+    item = f"{_ITEM}{picture} {loose(who)}"
+    _, before, met, was = json.loads(labels.imported.get(item, '["", "", "", ""]'))
+    if loose(before) == loose(name):
+        return "repeated"
+    label = labels.labels[picture][0] if picture in labels.taught else None
+    # They may change their own mind, until somebody else has labelled the picture.
+    if label is None or (was, met) == ("taken", label.at):
+        label, outcome = draft.label_as(who, picture, name), "taken"
+    else:
+        outcome = "agreed" if labels.called(name) == label.class_id else "disagreed"
+    draft.remember(item, json.dumps([who, name, label.at, outcome]))
+    return outcome
+
+
+def objections(labels: Labels) -> dict[str, list[Objection]]:
+    """The answers that differ from a label, by picture, until it is labelled again."""
+    found: dict[str, list[Objection]] = {}
+    for item, said in labels.imported.items():
+        if item.startswith(_ITEM) and (picture := item.split()[1]) in labels.taught:
+            (who, name, met, was), label = json.loads(said), labels.labels[picture][0]
+            is_open = (was, met) == ("disagreed", label.at)
+            if is_open and (id := labels.called(name)) != label.class_id:  # or merged since
+                objection = Objection(who, name if id is None else labels.name(id), id)
+                found.setdefault(picture, []).append(objection)
+    return found
+
+
+def disagreements(field: "Field") -> list[Disagreement]:
+    gallery, labels = field.project.whole(), field.labels
+    found = [
+        Disagreement(
+            gallery.files(p)[0], labels.words(p), labels.labels[p][0].who, own.name, own.who
+        )
+        for p, each in objections(labels).items()
+        if p in gallery.positions
+        for own in each
+    ]
+    return sorted(found, key=lambda own: (own.path, own.colleague))
