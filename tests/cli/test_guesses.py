@@ -88,6 +88,16 @@ def test_a_label_typed_over_a_guess_is_the_owners_everywhere(run, predict, statu
     assert predict() == predict() == predict("--resume") == {"08.png": "plum"}
 
 
+def test_a_typed_label_joins_the_class_that_it_spells_and_a_failed_formula_is_none(run, predict):
+    edit("labels.csv", "08.png", label="Blue ")
+    run("sort", "labels.csv", "-o", "sorted")
+    assert {folder.name for folder in Path("sorted").glob("[!.]*")} == {"blue", "green", "red"}
+    assert Path("sorted/blue/08.png").exists()
+    edit("labels.csv", "07.png", label="#N/A")
+    assert "'#N/A' for a label" in run("tag", "labels.csv", "--xmp", code=2).err
+    assert predict() == {"08.png": "blue"}
+
+
 @pytest.mark.parametrize("command", ["suggest", "audit"])
 def test_a_typed_label_outlasts_the_command_that_asked_for_it(run, predict, clip, command):
     given = ["archive", "--backbone", clip] if command == "suggest" else ["labels.csv"]

@@ -13,6 +13,7 @@ from shotfit.images.walking import identities, identity, respelled
 from shotfit.predictions.resuming import Done
 from shotfit.predictions.rows import Row, one_each
 from shotfit.predictions.untouched import earlier_rows
+from shotfit.tabular.tables import has_value
 from shotfit.tabular.writing import as_file_name
 
 
@@ -27,7 +28,8 @@ def known_rows(
 
     Its label is spelled as in `classes`, if it is there.
     """
-    kept = one_each(row for row in earlier if row.status == "known" and row.label is not None)
+    known = one_each(row for row in earlier if row.status == "known" and row.label is not None)
+    kept = [row for row in known if has_value(str(row.label))]
     places = [respelled(Path(), as_file_name(row.path)) for row in kept]
     pairs = zip(follow(places, [row.fingerprint for row in kept], images, cache), kept, strict=True)
     labels = {identity(file): str(row.label) for file, row in pairs if file}

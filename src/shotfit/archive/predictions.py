@@ -1,16 +1,19 @@
 """A prediction file, checked and joined to the images that it names."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from shotfit.common.errors import ShotfitError, listed, warn
 from shotfit.common.files import StrPath
+from shotfit.common.labels import Label
+from shotfit.datasets.classes import Class, match_labels
 from shotfit.datasets.locating import locate_predicted
 from shotfit.images.fingerprints import around, follow
 from shotfit.predictions.rows import AUDITED, CHANGED, Row, one_each, read_stamped_rows
+from shotfit.tabular.tables import has_value
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Predictions:
 def open_predictions(path: Path, images: Path | None, encoding: str) -> Predictions:
     stamped = list(read_stamped_rows(path, encoding))
     stamps = {stamp.removesuffix(AUDITED) for _, stamp in stamped}
-    rows = [_checked(row, path) for row in one_each(row for row, _ in stamped)]
+    rows = _respelled([_checked(row, path) for row in one_each(row for row, _ in stamped)])
     if all(row.status == "error" for row in rows):
         raise ShotfitError(f"{path} holds no labelled images. Run predict on readable ones.")
     made_by = stamps.pop() if len(stamps) == 1 else ""
@@ -71,9 +74,24 @@ def _by_path(rows: Iterable[Row], found: Iterable[str | None]) -> dict[str, str]
     return {path: file for path, file in files.items() if file is not None}
 
 
+def _respelled(rows: Sequence[Row]) -> list[Row]:
+    """A typed `Heron` is the model's `heron`, and must not get a folder or keyword of its own."""
+    guesses = {row.label for row in rows if row.status != "known"}
+    guesses |= {label for row in rows for label, _ in row.alternatives}
+    classes = [Class.named(label) for label in guesses if label is not None]
+    typed = [label for label in {row.label for row in rows} - guesses if label is not None]
+    matches = zip(typed, match_labels(typed, classes), strict=True)
+    spelling: dict[Label | None, Label] = {
+        label: classes[at].label for label, at in matches if at is not None
+    }
+    return [replace(r, label=spelling[r.label]) if r.label in spelling else r for r in rows]
+
+
 def _checked(row: Row, path: Path) -> Row:
     if row.label is None and row.status not in ("unsure", "error"):
         raise ShotfitError(f"In {path}, {row.path} has no label. Give it one, or delete its row.")
+    if row.status == "known" and not has_value(str(row.label)):
+        raise ShotfitError(f"In {path}, {row.path} has '{row.label}' for a label. Give it one.")
     if not 0 <= (row.confidence or 0) <= 1:
         raise ShotfitError(
             f"In {path}, {row.path} has the confidence {row.confidence:g}, which is not from 0 "

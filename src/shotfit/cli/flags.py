@@ -20,6 +20,9 @@ Output = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The mod
 Inputs = Annotated[
     list[str], Argument(metavar="INPUT...", help="Images, and folders to search at any depth.")
 ]
+Predictions = Annotated[
+    Path, Argument(metavar="PREDICTIONS", help="A table from predict, audit or teach.")
+]
 Rows = Annotated[
     Path | None,
     Option("--output", "-o", metavar="FILE", help="A .csv or .jsonl file; by default, print."),

@@ -4,16 +4,14 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from shotfit.cli import flags
 from shotfit.cli.output import finish, print_line, print_table, tally
 
 
 def run(
-    predictions: Annotated[
-        Path, Argument(metavar="PREDICTIONS", help="A table from predict, audit or teach.")
-    ],
+    predictions: flags.Predictions,
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="A new folder to fill.")],
     link: Annotated[bool, Option("--link", help="Make links, which take no room.")] = False,
     dry_run: Annotated[

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from shotfit.cli import flags
 from shotfit.cli.output import complain
@@ -12,9 +12,7 @@ from shotfit.common.errors import ShotfitError
 
 
 def run(
-    predictions: Annotated[
-        Path, Argument(metavar="PREDICTIONS", help="A table from predict, audit or teach.")
-    ],
+    predictions: flags.Predictions,
     table: Annotated[
         Path | None, Option(metavar="CATALOGUE", help="Your xlsx or CSV, to copy with the labels.")
     ] = None,

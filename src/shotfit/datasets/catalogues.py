@@ -116,11 +116,12 @@ def _with_one_label(
 ) -> list[dict[str, str]]:
     kept, blank, several = [], [], []
     for number, cells in rows:
+        status = cells.get("status") or cells[TAGGED_HEADERS[2]]
         if (label := one_label(cells["label"])) == SEVERAL:
             several.append(number)
         elif has_value(cells["image"]) and has_value(label):
             kept.append(cells | {"label": label})
-        elif label or loose(cells.get("status", "")) not in ("unsure", "error"):  # as we write them
+        elif label or loose(status) not in ("unsure", "error"):  # as we write them
             blank.append(number)
     if blank:
         warn(f"Skipped the lines of {path} that lack an image or a label: {listed(blank)}.")
