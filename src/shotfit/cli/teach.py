@@ -27,6 +27,10 @@ def run(
         list[Path] | None,
         Option(metavar="DIR", help="A folder to take out of the project. Its labels are kept."),
     ] = None,
+    user: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Your name on labels and reports. By default, your login."),
+    ] = None,
     port: Annotated[
         int,
         Option(metavar="N", min=0, max=65535, help="The page's port. By default, any free one."),
@@ -59,7 +63,9 @@ def run(
     labels = flags.read_known(known, images, columns, encoding, folders)
     with ExitStack() as stack:
         server = stack.enter_context(closing(Server(port)))
-        opened = Project(project, folders, backbone=backbone, device=device, precision=precision)
+        opened = Project(
+            project, folders, backbone=backbone, device=device, precision=precision, user=user
+        )
         field = stack.enter_context(opened).field()
         for folder in forget or ():
             opened.forget(folder)
