@@ -54,12 +54,13 @@ def _features(predictions: Predictions, rows: Sequence[Row]) -> list[coverage.Ma
     if not (parts := cache.parts_read_by(predictions.made_by)):
         return None
 
-    def cached(row: Row) -> list[bytes] | None:
+    def digest_of(row: Row) -> bytes:
         with suppress(UnreadableImageError):
-            return cache.get_parts(content_digest(predictions.files[row.path]), parts)
-        return None
+            return content_digest(predictions.files[row.path])
+        return b""
 
-    found = list(prefetched(cached, rows, 32))
+    digests = list(prefetched(digest_of, rows, 32))
+    found = list(map(cache.find_parts(digests, parts).get, digests))
     if 2 * len(present := list(filter(None, found))) <= len(rows):
         return None
     # A picture without features passes for a copy of another, which puts it late.

@@ -27,10 +27,6 @@ _NEXT_ROW = "SELECT coalesce(max(rowid), 0) + 1 FROM features"
 _MOST_KEYS = 900  # in one query, which is within the limit of every SQLite
 
 
-def default_path() -> Path:
-    return cache_folder() / "features-1.sqlite"
-
-
 def key_of(digest: bytes, part: str) -> bytes:
     """For one part of the features of the image with this digest."""
     return hashlib.sha256(digest + part.encode()).digest()
@@ -40,7 +36,7 @@ class FeatureCache:
     """Bytes by key. It connects anew for each call, so its file can be deleted at any time."""
 
     def __init__(self, path: Path | None = None, limit: int | None = None) -> None:
-        self.path = path or default_path()
+        self.path = path or cache_folder() / "features-1.sqlite"
         self.limit = LIMIT_BYTES if limit is None else limit
         self._has_failed = False
         self._lock = threading.RLock()  # quicker than SQLite's own, which waits by sleeping
@@ -52,18 +48,22 @@ class FeatureCache:
                 return dict(_select(database, "key, value", keys))
         return {}
 
-    def get_parts(self, digest: bytes, parts: Sequence[str]) -> list[bytes] | None:
-        """These parts of one image's features, or None if any is missing."""
-        found = self.find(keys := [key_of(digest, part) for part in parts])
-        return [found[key] for key in keys] if len(found) == len(keys) else None
+    def find_parts(
+        self, digests: Iterable[bytes], parts: Sequence[str]
+    ) -> dict[bytes, list[bytes]]:
+        """These parts of the features, by digest, for those images that have them all."""
+        keys = {digest: [key_of(digest, part) for part in parts] for digest in digests}
+        found = self.find([*chain(*keys.values())])
+        whole = (digest for digest in keys if all(key in found for key in keys[digest]))
+        return {digest: [found[key] for key in keys[digest]] for digest in whole}
 
     def note_model(self, model: str, parts: Sequence[str]) -> None:
         """Lets the id in a prediction file lead to its features, without the model or torch."""
         self._add({key_of(b"model", model): "\n".join(parts).encode()}, lambda _: True)
 
     def parts_read_by(self, model: str) -> list[str]:
-        found = self.get_parts(b"model", [model])
-        return found[0].decode().split("\n") if found else []
+        found = self.find([key := key_of(b"model", model)])
+        return found[key].decode().split("\n") if found else []
 
     def pin(self, project: Path, size: int, parts: Sequence[str], digests: Iterable[bytes]) -> None:
         """While the project's file is there, keep these features, in `size` more bytes of room."""

@@ -15,7 +15,6 @@ from numpy.typing import ArrayLike, NDArray
 from shotfit.common.errors import ShotfitError
 from shotfit.common.progress import track
 from shotfit.common.streams import batches
-from shotfit.features.cache import key_of
 from shotfit.features.encoder import Encoded, Encoder
 from shotfit.features.value import Features
 
@@ -96,11 +95,9 @@ class Matrix:
     def load(self, digests: Iterable[bytes]) -> None:
         """Add those that the cache has, without opening their files."""
         for some in batches((d for d in dict.fromkeys(digests) if d not in self.places), _CHUNK):
-            keys = {digest: [key_of(digest, part) for part in self.parts] for digest in some}
-            found = self.encoder.cache.find([*chain(*keys.values())]) if self.encoder.cache else {}
-            whole = [digest for digest in some if all(key in found for key in keys[digest])]
-            content = bytearray().join(found[key] for digest in whole for key in keys[digest])
-            self.add(whole, torch.from_numpy(np.frombuffer(content, np.float32)))
+            found = self.encoder.cache.find_parts(some, self.parts) if self.encoder.cache else {}
+            content = bytearray().join(chain(*found.values()))
+            self.add(list(found), torch.from_numpy(np.frombuffer(content, np.float32)))
 
     def pictures(self, digests: Mapping[str, bytes]) -> Pictures:
         """Of these files, each given with its digest."""

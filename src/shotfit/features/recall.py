@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -74,17 +73,11 @@ class Recall:
         return images
 
     def _looked_up(self, images: list[Passing]) -> list[Passing]:
-        wanted = [
-            (image, number, [key_of(image.digest, part) for part in parts])
-            for image in images
-            for number, parts in enumerate(self._read)
-        ]
-        found = self._cache.find([key for *_, keys in wanted for key in keys])
-        for image, number, keys in wanted:
-            with suppress(KeyError):
-                image.rows[number] = np.frombuffer(
-                    b"".join([found[key] for key in keys]), np.float32
-                )
+        for number, parts in enumerate(self._read):
+            found = self._cache.find_parts((image.digest for image in images), parts)
+            for image in images:
+                if image.digest in found:
+                    image.rows[number] = np.frombuffer(b"".join(found[image.digest]), np.float32)
         return images
 
     def _needed(self) -> Iterator[bytes]:
