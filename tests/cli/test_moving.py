@@ -130,6 +130,7 @@ def test_copies_of_a_picture_are_drawn_apart():
     assert len(samples) == 20  # 6 choose 3
 
 
+@pytest.mark.usefixtures("run")  # for its empty folder
 def test_a_training_picture_is_known_after_an_edit_of_its_metadata(clip, train):
     classifier = shotfit.Classifier("probe", backbone=clip).fit(shutil.copytree(train, "labelled"))
     classifier.save("m")
