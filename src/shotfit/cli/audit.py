@@ -79,8 +79,8 @@ def run(
         with Project(predictions) as project:
             field = project.field()
             if answers:
-                given = answers, images, columns, encoding, project.folders
-                field.take_labels(flags.read_known(*given))
+                data = flags.read_known(answers, images, columns, encoding, project.folders)
+                field.take_labels(data)
             _check(field, target, output, bool(answers), as_json)
         return
     if not (answers or output):

@@ -4,7 +4,6 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from itertools import islice
 from typing import TypeVar
 
@@ -15,9 +14,6 @@ from rich.text import Text
 from shotfit.common.terminal import visible
 
 Item = TypeVar("Item")
-Listener = Callable[[str, int, int], None]  # is given the work's title, what is done, and the total
-
-_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
 class _Rate(bars.ProgressColumn):
@@ -26,26 +22,11 @@ class _Rate(bars.ProgressColumn):
 
 
 def track(items: Iterable[Item], title: str, total: int | None, show: bool) -> Iterator[Item]:
-    if listener := _listener.get():
-        for done, item in enumerate(items):
-            listener(title, done, total or 0)
-            yield item
-        return
     if not (show and sys.stderr.isatty()):
         yield from items
         return
     with _bar() as bar:
         yield from bar.track(items, total=total, description=visible(title))
-
-
-@contextmanager
-def reported_to(listener: Listener) -> Iterator[None]:
-    """This thread's progress goes to the listener instead, which can stop the work by raising."""
-    token = _listener.set(listener)
-    try:
-        yield
-    finally:
-        _listener.reset(token)
 
 
 @contextmanager

@@ -12,7 +12,6 @@ from torch import Tensor
 from shotfit.backbones import Backbone
 from shotfit.datasets.classes import Class
 from shotfit.datasets.templates import DEFAULT
-from shotfit.features.cache import FeatureCache
 from shotfit.features.encoder import Encoder
 from shotfit.features.pictures import Pictures
 from shotfit.methods import Auto
@@ -49,10 +48,8 @@ def learn_from_index(
     labelled: Mapping[int, int],
     *,
     templates: Sequence[str] = (DEFAULT,),
-    tune: bool = False,
-    cache: FeatureCache | None = None,
 ) -> Predictor:
-    """Fit `auto` to an index's features. It makes no report, and opens files only to `tune`.
+    """Fit `auto` to an index's features. It makes no report, and opens no file.
 
     `labelled` gives the number among `classes` for some positions in `pictures`, and must cover
     two classes or more. It also learns from a sample of the other pictures. Classes without a
@@ -66,7 +63,7 @@ def learn_from_index(
     groups = torch.from_numpy(pictures.places[known])  # identical files share their place
     others = np.flatnonzero(~np.isin(pictures.places, groups))
     pool = np.random.default_rng(0).permutation(others)[:MOST_UNLABELLED]
-    encoder, nothing = Encoder(backbone, cache), torch.zeros(len(pool), dtype=torch.long)
+    encoder, nothing = Encoder(backbone, None), torch.zeros(len(pool), dtype=torch.long)
 
     def images(positions: ArrayLike, targets: Tensor, groups: Tensor) -> Images:
         some = Images.of(pictures.features(positions), targets, groups, encoder)
@@ -83,7 +80,7 @@ def learn_from_index(
     )
     learned = tuple(classes[number] for number in fitted)
     training = training_facts(task, 0, learned, classes)
-    model = learn(Auto(views=1, rounds=_QUICK_ROUNDS, tune=tune), task, seed=0)
+    model = learn(Auto(views=1, rounds=_QUICK_ROUNDS), task, seed=0)
     assert isinstance(model, AutoModel)
     return Predictor(
         model,

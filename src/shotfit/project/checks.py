@@ -370,8 +370,9 @@ class Checks:
             checks = sorted(rows("SELECT id, target, who, at FROM checks WHERE guess_set = ?", id))
             query = "SELECT verdicts.* FROM verdicts, checks WHERE check_id = id AND guess_set = ?"
             verdicts = {row[0]: Verdict(*row[1:]) for row in rows(query, id)}
-            terms = *checks[-1][:2], *checks[0][1:], verdicts.pop(checks[-1][0], None)
-            every = id, *facts, cache["guesses", id], *terms, list(verdicts.values())
+            (_, first_target, who, at), (check, target, *_) = checks[0], checks[-1]
+            terms = check, target, first_target, who, at, verdicts.pop(check, None)
+            every: list[Any] = [id, *facts, cache["guesses", id], *terms, [*verdicts.values()]]
             samples.append(Sample(*every))
         return samples
 

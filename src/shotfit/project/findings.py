@@ -63,7 +63,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Record:
-    """One check, as far as `Progress` does not describe its attributes.
+    """One check. Its first seven attributes are those of `Progress`.
 
     Attributes:
         assured: How many pictures it assures now.
@@ -196,18 +196,17 @@ def _record(checks: Checks, sample: Sample, promise: Promise | None) -> Record:
     now = checks.progress(sample)
     assert now
     answers = (answer for answer in checks.answers(sample) if answer.class_id != NO_CLASS)
+    ending = now.attempt, now.target, now.passed, now.is_stopped
     return Record(
-        *(
-            now.attempt,
-            now.target,
-            now.passed,
-            now.is_stopped,
-            now.covered,
-            now.answered,
-            now.right,
-        ),
-        *((len(promise.positions), promise.share) if promise else (0, None)),
-        *(sample.who, sample.at, sample.verdict.at if sample.verdict else ""),
-        dict(Counter(answer.who for answer in answers)),
-        sample.risk,
+        *ending,
+        covered=now.covered,
+        answered=now.answered,
+        right=now.right,
+        assured=len(promise.positions) if promise else 0,
+        share=promise.share if promise else None,
+        who=sample.who,
+        began=sample.at,
+        ended=sample.verdict.at if sample.verdict else "",
+        answerers=dict(Counter(answer.who for answer in answers)),
+        risk=sample.risk,
     )

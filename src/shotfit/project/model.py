@@ -40,8 +40,8 @@ class Model:
 
     def __init__(self, library: Library, gallery: Gallery, labels: Labels) -> None:
         self.gallery, taught = gallery, labels.taught
-        self._encoder, self._lock, self._compute = library.encoder, library.lock, library.compute
-        self._backbone = self._encoder.backbone
+        self._lock, self._compute = library.lock, library.compute
+        self._backbone = library.encoder.backbone
         here = sorted(picture for picture in taught if picture in gallery.positions)
         self.labelled = {gallery.positions[picture]: taught[picture] for picture in here}
         shown = set(self.labelled.values())
@@ -67,8 +67,8 @@ class Model:
 
     def _fitted(self) -> Predictor:
         if self.has_learned:
-            given = self._backbone, self.gallery.pictures, self._classes, self._numbers
-            return learn_from_index(*given, cache=self._encoder.cache)
+            pictures = self.gallery.pictures
+            return learn_from_index(self._backbone, pictures, self._classes, self._numbers)
         texts = [known.text for known in self._classes]
         return Predictor(ZeroShot().build(self._backbone, texts, (DEFAULT,)), tuple(self._classes))
 
