@@ -38,7 +38,8 @@ def settle(page, selector=".card"):
     """Until the app shows this, is waiting for no answer, and has loaded the pictures in sight."""
     page.wait_for_selector(selector)
     page.wait_for_selector("[aria-busy=true]", state="detached")
-    # Those far below the window are not loaded until the user scrolls.
-    is_due = "image => image.getBoundingClientRect().top < innerHeight"
+    # Those that are scrolled out of sight are not loaded until the user scrolls.
+    floor = "(image.closest('.chips, .scroller') ?? document.body).getBoundingClientRect().bottom"
+    is_due = f"image => image.getBoundingClientRect().top < Math.min({floor}, innerHeight)"
     while page.locator("img.waiting").evaluate_all(f"images => images.some({is_due})"):
         page.wait_for_timeout(20)

@@ -141,9 +141,10 @@ def test_a_lower_target_and_next_months_pictures(app, enter, archive):
     while check.progress.answered < 20:
         check.answer({path: colour(path) for path in check.ask(1)})
     page = enter(app, "check")
-    page.click("text=Give up")
-    page.click("dialog .primary")
-    page.click("text=Settle for")
+    for way_on in "Take it up again", "Settle for":
+        page.click("button:text-is('Give up')")
+        page.click("dialog .primary")
+        page.click(f"text={way_on}")
     page.wait_for_selector("#sentence:has-text('60 of 60 pictures are labelled: 32 by you')")
     assured = having("ok", app.field)
 

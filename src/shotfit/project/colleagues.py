@@ -7,7 +7,7 @@ a file that is given twice brings nothing that the owner has settled since.
 
 import json
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -86,7 +86,10 @@ def save_page(field: "Field", path: Path, count: int | None) -> int:
         places = gallery.present(field.checks.upcoming(count or _enough(field)))
         rows = [Row(gallery.pictures.paths[at], None, None, "unsure") for at in places]
     else:
-        rows = field.suggest(count or BATCH)
+        rows = field.suggest(count or BATCH)  # "not assured" would mean nothing to its reader.
+        rows = [
+            replace(r, status="ok", reason="") if r.reason == "not assured" else r for r in rows
+        ]
     if not rows:
         raise ShotfitError("No picture is left for a colleague to label.")
     files = {row.path: row.path for row in rows}

@@ -1,7 +1,7 @@
 import { button, form, make } from "./dom.js";
 
 /** A question in a box. It stays open, and says why, if `act` fails. Without `act` it only tells. */
-export function ask({ title, body, verb, act, isRisky }) {
+export function ask({ title, body, verb, act, isRisky, dismiss }) {
   const problem = make("p.problem", { role: "alert" });
   const submit = act && make(`button.${isRisky ? "risky" : "primary"}`, {}, verb);
   const answer = async () => {
@@ -14,7 +14,7 @@ export function ask({ title, body, verb, act, isRisky }) {
       submit.disabled = false;
     }
   };
-  const cancel = button("", () => dialog.close(), act ? "Cancel" : "Close");
+  const cancel = button("", () => dialog.close(), dismiss ?? (act ? "Cancel" : "Close"));
   const dialog = make(
     "dialog.question",
     { ariaLabel: title, onclose: () => dialog.remove() },

@@ -64,7 +64,7 @@ function useTable() {
 
 async function reportAnswers(who, { taken, agreed, disagreed, repeated, lost, held }) {
   const lines = [
-    `Now labelled under this name: ${counted(taken, "picture")}.`,
+    taken && `Now labelled under this name: ${counted(taken, "picture")}.`,
     agreed && `The same as a label that was there: ${number(agreed)}.`,
     disagreed && `Different from a label that was there, which stays until you settle it: ${number(disagreed)}.`,
     repeated && `Taken before: ${number(repeated)}.`,
@@ -72,7 +72,7 @@ async function reportAnswers(who, { taken, agreed, disagreed, repeated, lost, he
     held && `Held back, because your check may ask about them: ${number(held)}. Give the file again after it.`,
   ];
   await refresh();
-  const settle = disagreed ? { verb: "See the disagreements", act: () => (location.hash = `teach?way=again&at=${store.now.revision}`) } : {};
+  const settle = disagreed ? { dismiss: "Later", verb: "See the disagreements", act: () => (location.hash = `teach?way=again&at=${store.now.revision}`) } : {};
   ask({ title: `Answers from ${who}`, body: lines.filter(Boolean).map((line) => make("p", {}, line)), ...settle });
 }
 

@@ -25,8 +25,8 @@ export function quiz() {
   const [bar, place] = [make("progress", { ariaLabel: "Answered" }), make("span.count", { id: "place" })];
   const title = heading(
     "Which class is it?",
-    "The model’s guess is hidden. If you cannot tell, say “None of these”. The check stops by " +
-      "itself. You can leave at any time, and your answers are kept.",
+    "The model’s guess is hidden. If you cannot tell, say “None of these”. You can leave at any " +
+      "time, and your answers are kept.",
   );
   const leave = () => title.firstChild.focus();
   const picker = new Picker(desk, { choose: answer, leave, hasExamples: true });

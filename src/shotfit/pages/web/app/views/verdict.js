@@ -11,14 +11,15 @@ const lower = (target, words) => button("", () => call("lower", { target }).then
 
 /** A check that has failed is not offered again until the advice expects one to pass. */
 function choices({ check, advice }) {
-  const { passed, is_stopped, target, lower_target } = check;
+  const { passed, is_stopped, answered, target, lower_target } = check;
   const next = LOWER.find((own) => own < target && own > (lower_target ?? 0));
   return [
     adviceLink(advice, ".button.primary"),
     advice.step !== "done" && [
+      is_stopped && lower(target, "Take it up again"),
       lower_target >= LEAST && lower(lower_target, `Settle for ${percent(lower_target)}, with no more answers`),
       !passed && next && lower(next, `Go on, for ${percent(next)}`),
-      (passed || is_stopped) && advice.step !== "check" && link(".button", "#check?new", "Check the rest"),
+      (passed || !answered) && advice.step !== "check" && link(".button", "#check?new", "See other targets"),
       link(".button", "#finish", "Finish"),
     ],
   ].flat().filter(Boolean);
