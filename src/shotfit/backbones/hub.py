@@ -11,7 +11,6 @@ from pathlib import Path
 import huggingface_hub
 from huggingface_hub import constants, errors
 from huggingface_hub.file_download import repo_folder_name
-from huggingface_hub.utils import validate_repo_id
 
 from shotfit.common.errors import ShotfitError, flag
 
@@ -57,7 +56,7 @@ def is_whole(folder: Path, layout: Layout) -> bool:
 
 def cache_folder(name: str) -> Path:
     with _explained(name):
-        validate_repo_id(name)
+        huggingface_hub.hf_hub_url(name, "")  # refuses what cannot be an id
     return Path(constants.HF_HUB_CACHE, repo_folder_name(repo_id=name, repo_type="model"))
 
 

@@ -64,8 +64,9 @@ class _InLanes(torch.autograd.Function):
         shared: Tensor,
     ) -> Tensor:
         context.shared = leaf = shared.detach().requires_grad_()
-        context.results = side_by_side(torch.enable_grad()(lambda part: work(part, leaf)), parts)
-        return torch.cat(context.results)
+        results: list[Tensor] = side_by_side(torch.enable_grad()(lambda x: work(x, leaf)), parts)
+        context.results = results
+        return torch.cat(results)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[None, None, Tensor]:

@@ -271,7 +271,7 @@ def _tokenizer(folder: Path) -> Tokenizer:
         return list(loaded.encode(" ".join(cleaned.lower().split()), add_special_tokens=False).ids)
 
     def vocabulary() -> list[str]:
-        return [loaded.id_to_token(number) for number in range(loaded.get_vocab_size())]
+        return [loaded.id_to_token(number) or "" for number in range(loaded.get_vocab_size())]
 
     *start, end = loaded.encode("").ids
     return Tokenizer(encode, tuple(start), end, 0, None, vocabulary)

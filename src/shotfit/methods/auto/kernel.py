@@ -37,6 +37,16 @@ def say_of(targets: Tensor, mastery: float) -> float:
 class KernelRidge(nn.Module):
     """`weight`, `dual` and `bias` have a row for each class."""
 
+    centre: Tensor  # of each feature over the labelled pictures
+    spread: Tensor
+    directions: Tensor  # the main ones of their descriptors
+    anchors: Tensor  # each picture along those
+    weight: Tensor
+    dual: Tensor
+    bias: Tensor
+    first_weight: Tensor
+    imageless_score: Tensor
+
     def __init__(self) -> None:
         super().__init__()
         self.centre, self.spread = nn.Buffer(torch.empty(0)), nn.Buffer(torch.empty(0))
