@@ -52,9 +52,9 @@ class Card:
 def having(states: States, wanted: Shown) -> NDArray[np.bool_]:
     if wanted == "left":
         return states.is_left
-    if wanted in ("sure", "assured"):
-        return np.asarray(states.having("sure") & (states.is_assured == (wanted == "assured")))
-    return states.having(wanted)
+    if wanted == "assured":
+        return states.is_assured
+    return states.having(wanted) & ~states.is_assured
 
 
 def cards(field: Field, model: "Model", positions: Sequence[int]) -> list[Card]:
