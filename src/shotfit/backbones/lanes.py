@@ -70,7 +70,7 @@ class _InLanes(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[None, None, Tensor]:
-        def back(pair: tuple[Tensor, Tensor]) -> Tensor:
+        def back(pair: tuple[Tensor, Tensor]) -> Any:
             # A method may differentiate two losses through one pass.
             return torch.autograd.grad(pair[0], context.shared, pair[1], retain_graph=True)[0]
 
