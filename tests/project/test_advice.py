@@ -118,7 +118,9 @@ def test_a_weak_class_is_named_by_the_checks_answers(field):
 
 def test_a_wall_starts_with_the_doubtful_and_its_corrections_show_a_weak_class(field, archive):
     teach(field)
-    assert answer(field.check(0.8)).passed
+    check = field.check(0.8)
+    assert field.wall("red") == []  # It would show the guesses that the check hides.
+    assert answer(check).passed
     assured = {own.label: own.assured for own in field.findings()}
     assert assured == Counter(having("ok", field).values())
     assert "weak" not in {own.verdict for own in field.findings()}

@@ -27,6 +27,7 @@ _LEAST_FACTOR, _MOST_FACTOR, _HONEST_AT, _FACTOR_POWER = 0.4, 2.0, 300, 1.5
 _TRUST = 60  # answers, against which those of earlier checks are weighed
 _LEAST_LABELS = 36  # With fewer, a model is sure only because it has not met every class.
 _TEACH_ABOVE = 1.3  # pictures that a check would leave, for each label so far
+_WORTH = 12  # decisions, which a check must save to be worth its share of the risk
 _USUAL_RATE = 0.15  # of the mistakes that the target allows, in a check that is worth making
 
 # Two classes are confused if each has enough labels, this share of them look like the other when
@@ -87,7 +88,7 @@ def advise(checks: Checks, left: int, confidences: NDArray[np.floating], target:
         return Advice("done", 0, readiness=1.0)
     labels = len(checks.labels().taught)
     best = best_check(checks, confidences, target) if len(confidences) else None
-    best = best if best and best.is_likely else None
+    best = best if best and best.is_likely and best.covered - best.answers >= _WORTH else None
     uncovered = left - best.covered if best else left
     if labels < _LEAST_LABELS:
         best, uncovered = None, left // 2
@@ -105,7 +106,7 @@ def advise(checks: Checks, left: int, confidences: NDArray[np.floating], target:
     product = uncovered * max(labels, _LEAST_LABELS // 3)
     then = max(_LEAST_LABELS, labels + 1, math.isqrt(product))
     if (total := then - labels + answers + product // then) >= left:
-        words = f"Label the {counted(left, 'picture')} left by hand. A check would save nothing."
+        words = f"Label the {counted(left, 'picture')} left by hand. A check would hardly help."
         return Advice("by hand", left, plan=best, sentence=words)
     words = (
         f"Teach about {then - labels:,} more, and then check: roughly {total:,} decisions in all, "

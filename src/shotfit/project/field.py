@@ -369,7 +369,10 @@ class Field:
     def least_sure(self, model: "Model", class_id: int) -> list[int]:
         """The positions of `wall`. The newest model knows best which assured labels are wrong."""
         states, chances = self.states(model), model.everything.chances_of(class_id)
-        places = np.flatnonzero((states.classes == class_id) & (states.is_assured | states.is_left))
+        is_shown = (states.classes == class_id) & (states.is_assured | states.is_left)
+        if sample := self.checks.open():  # A label would count as an answer, which must be blind.
+            is_shown[model.gallery.present(sample.places)] = False
+        places = np.flatnonzero(is_shown)
         order: list[int] = places[np.argsort(chances[places], kind="stable")].tolist()
         return order
 

@@ -49,6 +49,11 @@ def test_a_faultless_model_passes_after_the_answers_that_were_foretold():
     assert terms.outcome(needed, 0, 0.95, excluded=4000).passed is None
 
 
+@pytest.mark.parametrize(("size", "risk"), [(100, 0.07), (200, 0.02), (300, 0.005)])
+def test_a_few_faultless_guesses_pass_well_before_all_are_asked_about(size, risk):
+    assert Terms(size, 0.95, risk).outcome(0, 0, 0.95).least_more <= 0.6 * size
+
+
 def test_a_bad_model_fails_early_and_its_answers_serve_a_lower_target():
     terms = Terms(1000, 0.95, 0.07)
     assert ending(terms, [True, False, False] * 50) == (False, 4, 2)

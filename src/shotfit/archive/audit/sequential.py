@@ -19,11 +19,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Values, Counts, Flags = NDArray[np.float64], NDArray[np.int64], NDArray[np.bool_]
+Values = NDArray[np.float64]
+Counts = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 # The hope Q draws a rate of mistakes from one of two beta distributions, given as their weight,
 # shape, and mean in multiples of the rate that the target allows. The second serves lower targets.
 _HOPES = (0.9, 2.0, 0.2), (0.1, 1.0, 2.0)
+# Few guesses can hardly pass once a mistake is found, so for those the hope is to find none.
+_BOLD_HOPES = (0.9, 2.0, 0.01), (0.1, 1.0, 2.0)
 _FIRST_RISKS, _LATER_RISK = (0.07, 0.02), 0.01  # together, all that a 90% assurance leaves
 # A check is given up once a rate of mistakes under this share of the allowed one is this unlikely.
 _PASSABLE, _HOPELESS = 0.6, 0.05
@@ -77,6 +81,7 @@ class Terms:
     size: int
     first_target: float
     risk: float
+    is_bold: bool | None = None  # by default, if it would otherwise ask about over half of them
 
     def outcome(self, answers: int, found: int, target: float, excluded: int = 0) -> Outcome:
         """Where it stands, if `excluded` of the guesses not asked about need no assuring."""
@@ -144,7 +149,8 @@ class Terms:
 
         log_p = log_falling(m, k) + log_falling(size - m, n - k) - log_falling(size, n)
         log_q = np.array(-np.inf)
-        for weight, a, multiple in _HOPES:
+        is_bold = _is_few(self) if self.is_bold is None else self.is_bold
+        for weight, a, multiple in _BOLD_HOPES if is_bold else _HOPES:
             b = a / (multiple * self._allowed(self.first_target))
             log_q = np.logaddexp(log_q, math.log(weight) + betaln(a + k, b + n - k) - betaln(a, b))
         # Beyond the total that the answers suggest, P_M only falls, so a larger M is ruled out too.
@@ -177,6 +183,12 @@ def plan(chances_wrong: ArrayLike, target: float, risk: float) -> Plan:
     return max(
         plans, key=lambda p: (p.is_likely, max(0, p.chance * p.covered - p.answers), p.covered)
     )
+
+
+@lru_cache(maxsize=1024)
+def _is_few(terms: Terms) -> bool:
+    usual = replace(terms, is_bold=False).outcome(0, 0, terms.first_target)
+    return 2 * usual.least_more > terms.size
 
 
 @lru_cache(maxsize=1024)
