@@ -31,11 +31,12 @@ def saved(page, words, folder):
     return path
 
 
-def answer_all(page, app, says=colour, answered=0):
+def answer_all(page, app):
     """Until the check stops. Gives the number of answers."""
+    answered = 0
     while app.field.checks.open():
         settle(page, f"#place:text-matches('^{answered} answered')")
-        page.click(f".chip:has-text('{says(app.call('to_answer')[0]['path'])}')")
+        page.click(f".chip:has-text('{colour(app.call('to_answer')[0]['path'])}')")
         page.wait_for_selector(f"#place:text-matches('^{answered} answered')", state="detached")
         answered += 1
     page.wait_for_selector("#sentence")
@@ -124,9 +125,13 @@ def test_a_check_can_be_left_and_one_that_fails_invites_no_other(app, enter):
     page.click("#steps >> text=Finish")
     assert "unfinished, after 1 answer" in page.inner_text("#left")
     page.click("text=Back to the check")
-    assert answer_all(page, app, lambda path: "red" if "blue" in path else "blue", 1) < 20
-    assert page.inner_text("h2") == "The check did not pass"
+    settle(page, "#place:text-matches('^1 answered')")
+    asked = app.field.check().ask(18)
+    app.field.label({path: colour(path).replace("red", "blue") for path in asked})
+    page.wait_for_selector("h2:text-is('The check did not pass')")
     assert page.locator("[href='#check?new']").count() == 0
+    page.wait_for_selector("#findings:has-text('Looks weak')")
+    assert texts(page, "#findings .notice b") == ["red"]
 
     page.click(".hero >> text=Finish")
     page.click("text=Set the rest aside")
@@ -226,7 +231,7 @@ def test_a_colleague_answers_a_check_and_the_owner_settles_a_disagreement(
     with theirs.expect_download() as download:
         press(theirs, "d")
     download.value.save_as(tmp_path / "answers.csv")
-    assert "whoever gave you this page" in theirs.inner_text("#next")
+    assert "whoever gave you this page" in theirs.text_content(".toast")
 
     page.set_input_files("[type=file]", tmp_path / "answers.csv")
     page.get_by_label("Their name").press_sequentially("Ana")

@@ -51,7 +51,7 @@ class Card:
 
 def having(states: States, wanted: Shown) -> NDArray[np.bool_]:
     if wanted == "left":
-        return states.is_left
+        return np.asarray(states.is_left)
     if wanted == "assured":
         return states.is_assured
     return states.having(wanted) & ~states.is_assured

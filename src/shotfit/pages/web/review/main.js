@@ -3,6 +3,7 @@ import { data } from "../components/embedded.js";
 import { counted, number, tidy } from "../components/format.js";
 import { iconButton } from "../components/icons.js";
 import { historyKeys, listen, showKeys } from "../components/input.js";
+import { tell } from "../components/toast.js";
 import { unreadableList } from "../components/unreadable.js";
 import { Workbench } from "../components/workbench.js";
 import { Choice } from "./choice.js";
@@ -47,6 +48,7 @@ function save() {
   if (!work.labels.size) return;
   download(table(work.labels), isSample || data.is_for_colleague ? "answers.csv" : "corrections.csv");
   afterDownload.hidden = false;
+  if (data.is_for_colleague) tell(afterDownload.textContent); // The notice may be scrolled away.
 }
 
 function paint(ids) {
