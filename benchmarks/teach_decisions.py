@@ -55,7 +55,9 @@ def finish(field, truth, spent, is_whole):
             check, before = field.check(TARGET), spent
             while paths := check.ask():
                 spent += labelled(field, truth, paths)
-            checks.append((before, advice.plan.answers, spent - before, check.passed))
+            # One that had to ask about all its guesses has assured nothing.
+            has_passed = check.passed and check.progress.answered < check.progress.covered
+            checks.append((before, advice.plan.answers, spent - before, has_passed))
         else:
             spent += taught(field, truth, SCREENFUL)
     right = [row.label == truth[row.path] for row in field.rows() if row.status == "ok"]

@@ -207,4 +207,5 @@ def _waits() -> Values:
     random = np.random.default_rng(0)
     waits = random.exponential(size=(_PATHS, _MOST_MISTAKES + 2))
     waits[:, 0] = 0
-    return waits.cumsum(1) / random.gamma(_DOUBT_SHAPE, 1 / _DOUBT_SHAPE, (_PATHS, 1))
+    scaled: Values = waits.cumsum(1) / random.gamma(_DOUBT_SHAPE, 1 / _DOUBT_SHAPE, (_PATHS, 1))
+    return scaled
