@@ -9,7 +9,7 @@ the pictures, so a model keeps only a few numbers of each.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -58,9 +58,14 @@ class KernelRidge(nn.Module):
 
     def forward(self, first: Tensor, layers: Sequence[Tensor], has_images: Tensor) -> Tensor:
         """The logits of both opinions, given those of the first."""
-        described = self._described(layers)
-        curved = _curved(F.linear(described, self.directions) @ self.anchors.T)
-        own = F.linear(described, self.weight, self.bias) + F.linear(curved, self.dual)
+        # Part by part, since forming the descriptors would take longer than all the products.
+        both = torch.cat([self.directions, self.weight])
+        along, start = first.new_zeros(()), 0
+        for part, factor in self._parts(layers):
+            columns = both[:, start : (start := start + part.shape[-1])]
+            along = along + factor * F.linear(part, columns)
+        main, linear = along.split([len(self.directions), len(self.weight)], -1)
+        own = linear + F.linear(_curved(main @ self.anchors.T), self.dual, self.bias)
         return self.first_weight * first + torch.where(has_images, own, self.imageless_score)
 
     def fit(
@@ -92,13 +97,18 @@ class KernelRidge(nn.Module):
 
     def _described(self, layers: Sequence[Tensor]) -> Tensor:
         """Unit vectors. Half is every layer, standardised, and half the centred pooled feature."""
+        return torch.cat([part * factor for part, factor in self._parts(layers)], -1)
+
+    def _parts(self, layers: Sequence[Tensor]) -> Iterator[tuple[Tensor, Tensor]]:
+        """Each part of the descriptors, with the factor that brings each row to its length."""
         widths = [layer.shape[-1] for layer in layers]
         says = [_DEEPER**depth for depth in range(len(layers))]
-        centred = [x - mean for x, mean in zip(layers, self.centre.split(widths), strict=True)]
-        parts = [x / spread for x, spread in zip(centred, self.spread.split(widths), strict=True)]
-        shares = [say / sum(says) / 2 for say in says] + [0.5]
-        pairs = zip([*parts, centred[-1]], shares, strict=True)
-        return torch.cat([x * (share**0.5 / _length(x)) for x, share in pairs], -1)
+        centres, spreads = self.centre.split(widths), self.spread.split(widths)
+        for x, centre, spread, say in zip(layers, centres, spreads, says, strict=True):
+            part = (x - centre).div_(spread)
+            yield part, (say / sum(says) / 2) ** 0.5 / _length(part)
+        part = layers[-1] - centres[-1]
+        yield part, 0.5**0.5 / _length(part)
 
 
 def _length(x: Tensor) -> Tensor:
