@@ -167,14 +167,15 @@ def sixteen_shots(rows, rival):
 
 
 def recipes():
-    yield "Method", "Data", "Recipe", "Base", "Novel", "Fit, s", "From"
+    """Both on the same seeds."""
+    yield "EuroSAT", "Recipe", "Base", "Novel", "From"
     for method in "coop", "maple", "promptsrc":
-        for data in DATA:
-            both = {r: runs_of("base-to-novel", data, method, r) for r in ("paper", "fast")}
-            for recipe, runs in both.items() if both["fast"] or data == "eurosat" else ():
-                seconds = f"{mean(float(run['fit_seconds']) for run in runs):,.0f}" if runs else ""
-                scores = [ours(runs, half) for half in HALVES]
-                yield METHODS[method], DATA[data], f"`{recipe}`", *scores, seconds, extent(runs)
+        seeds = {run["seed"] for run in runs_of("base-to-novel", "eurosat", method, "fast")}
+        for recipe in "paper", "fast":
+            every = runs_of("base-to-novel", "eurosat", method, recipe)
+            runs = [run for run in every if run["seed"] in seeds or not seeds]
+            scores = [ours(runs, half) for half in HALVES]
+            yield METHODS[method], f"`{recipe}`", *scores, extent(runs)
 
 
 def test_time():
