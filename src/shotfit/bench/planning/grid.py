@@ -13,7 +13,7 @@ from shotfit.adapt.registry import ADAPTATIONS
 from shotfit.backbones import Backbone, load_backbone
 from shotfit.bench.planning.identities import (
     code_digest,
-    content_digest,
+    content_or_nothing,
     data_digest,
     digest,
     format_1_digest,
@@ -119,7 +119,7 @@ class Planner:
             protocol.check(source.place, source.scored, source.classes)
         self._samples: dict[tuple[str, Shots, int], tuple[Dataset, Dataset]] = {}
         self._inherited: dict[type[Options], dict[str, None]] = {}
-        self._digest: Digest = cache(partial(data_digest, content_of=cache(content_digest)))
+        self._digest: Digest = cache(partial(data_digest, content_of=cache(content_or_nothing)))
         self._former_digest: Digest = cache(format_1_digest)
         self._source_digests = self._told_apart(self.sources)
         self._summary: Callable[[Path], dict[str, Any]] = cache(models.summary)

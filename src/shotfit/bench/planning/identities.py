@@ -11,9 +11,10 @@ from pathlib import Path
 
 from shotfit.adapt.contract import Adaptation
 from shotfit.bench.records import placeless
+from shotfit.common.errors import UnreadableImageError
 from shotfit.common.options import identifying
 from shotfit.datasets.dataset import Dataset
-from shotfit.images.decoding import name_of
+from shotfit.images.decoding import content_digest, name_of
 from shotfit.training.contract import Method
 
 _REVISIONS = tomllib.loads(files(__package__).joinpath("revisions.toml").read_text("utf-8"))
@@ -29,9 +30,9 @@ def data_digest(data: Dataset, content_of: Callable[[str], str]) -> str:
     return digest(placeless(paths), list(map(content_of, paths)), data.targets, data.classes)
 
 
-def content_digest(path: str) -> str:
-    with suppress(OSError, ValueError), Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def content_or_nothing(path: str) -> str:
+    with suppress(UnreadableImageError):
+        return content_digest(path).hex()
     return ""  # the run names it as unreadable
 
 
