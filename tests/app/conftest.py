@@ -32,14 +32,14 @@ class Client:
             response.content = response.read()
             return response
 
-    def call(self, name, **arguments):
-        return self._answer(f"api/{name}", arguments)
+    def call(self, name, /, field=None, **arguments):
+        return self._answer(f"api/{name}?", field, arguments)
 
-    def decide(self, name, key=None, **arguments):
-        return self._answer(f"decide/{name}?key={key or uuid.uuid4().hex}", arguments)
+    def decide(self, name, /, field=None, key=None, **arguments):
+        return self._answer(f"decide/{name}?key={key or uuid.uuid4().hex}", field, arguments)
 
-    def _answer(self, path, arguments):
-        response = self.request(path, arguments)
+    def _answer(self, path, field, arguments):
+        response = self.request(path + f"&field={field}" * bool(field), arguments)
         assert response.status == 200, response.content
         return json.loads(response.content)
 

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import uvicorn
 
+from shotfit.app import routes, transfers
+from shotfit.app.calls import application
 from shotfit.app.guard import Guard
-from shotfit.app.routes import application
 from shotfit.common.errors import ShotfitError, flag
 from shotfit.common.files import cache_folder, write_atomically
 from shotfit.project import Field, Project
@@ -60,7 +61,9 @@ class Server:
 
     def run(self, field: Field) -> None:
         """Until Ctrl+C, or `stop`."""
-        guarded = Guard(application(field, f"/{self._token}"), self._port, self._token)
+        app = application([*routes.ROUTES, *transfers.ROUTES], f"/{self._token}")
+        app.state.project = field.project
+        guarded = Guard(app, self._port, self._token)
         settings = uvicorn.Config(
             guarded,
             ws="none",

@@ -15,6 +15,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from shotfit.app.bodies import MOST_TABLE, as_json, read_body
+from shotfit.app.calls import calls, field_of
 from shotfit.archive import sorting, tagging
 from shotfit.archive.naming import portable
 from shotfit.common.errors import ShotfitError
@@ -157,12 +158,13 @@ def _route(path: str, transfer: Transfer) -> Route:
 
     async def endpoint(request: Request) -> Response:
         body = await read_body(request, MOST_TABLE)
-        return await run_in_threadpool(run, request.app.state.field, body, request.query_params)
+        return await run_in_threadpool(run, field_of(request), body, request.query_params)
 
-    return Route(path, endpoint, methods=["POST"])
+    return Route(f"/files{path}", endpoint, methods=["POST"])
 
 
 ROUTES = [
+    *calls(outlook, sort_into, tag_files, subfolders, take_subfolders),
     _route("/model", _model),
     _route("/table", _table),
     _route("/tagged", _tagged),
