@@ -26,17 +26,39 @@ class ShotfitWarning(UserWarning):
 
 
 class Wording:
-    """Whom messages address. A command says `--device cpu` where Python says `device='cpu'`."""
+    """Whom messages address. A command says `--device cpu` where Python says `device='cpu'`.
+
+    The app is a command whose user may never have seen a terminal, so it names its own controls.
+    """
 
     is_command = False
+    is_app = False
+
+
+# What the app has in place of each flag.
+_CONTROLS = {
+    "backbone": "“Model”, in Settings",
+    "classes": "“Describe”, in Classes",
+    "columns": "“File names”",
+    "encoding": "“Encoding”",
+    "images": "“Add a folder”, in Settings",
+    "link": "“Make links”",
+    "project": "“Project file”, under “More choices” on the home page",
+}
 
 
 def either(command: str, python: str) -> str:
     return command if Wording.is_command else python
 
 
+def in_app(app: str, elsewhere: str) -> str:
+    return app if Wording.is_app else elsewhere
+
+
 def flag(name: str, value: object = None) -> str:
     """An argument as the reader would type it, with its value if one is given."""
+    if Wording.is_app and name in _CONTROLS:
+        return _CONTROLS[name] if value is None else f"{value} as {_CONTROLS[name]}"
     typed = f"--{name.replace('_', '-')}"
     if value is None:
         return either(typed, f"{name}=")
