@@ -114,9 +114,9 @@ def test_a_workbook_past_the_limit(monkeypatch):
 
 @pytest.mark.parametrize("encoding", ["gb18030", "utf-16"])
 @pytest.mark.usefixtures("as_command")
-def test_other_encodings_must_be_named(encoding):
-    with pytest.raises(ShotfitError, match="--encoding"):
-        labelled(written(CLEAN, encoding=encoding))
+def test_an_encoding_that_is_named_is_used(encoding):
+    with pytest.raises(ShotfitError, match="not utf-8 text. Change --encoding"):
+        labelled(written(CLEAN, encoding=encoding), encoding="utf-8")
     with pytest.raises(ShotfitError, match="Unknown encoding"):
         labelled("t.csv", encoding="chinese text")
     assert labelled("t.csv", encoding=encoding) == EXPECTED

@@ -51,7 +51,7 @@ def known_rows(
     }
 
 
-def check_still_readable(table: Path, failed: Iterable[Row], encoding: str) -> None:
+def check_still_readable(table: Path, failed: Iterable[Row], encoding: str | None) -> None:
     """Refuse to put errors in place of good rows, unless the files themselves have changed."""
     marks = {identity(row.path): row.fingerprint for row in failed}
     if lost := [

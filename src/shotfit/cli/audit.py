@@ -52,7 +52,7 @@ def run(
     ] = None,
     images: flags.Images = None,
     columns: flags.Columns = None,
-    encoding: flags.Encoding = "utf-8",
+    encoding: flags.Encoding = None,
     as_json: flags.Json = False,
 ) -> None:
     """Check a random sample, to learn how right the labels are.

@@ -18,7 +18,7 @@ def run(
     ],
     classes: flags.Choices = None,
     backbone: flags.BackboneCopy = None,
-    encoding: flags.Encoding = "utf-8",
+    encoding: flags.Encoding = None,
     precision: Annotated[
         str, Option(metavar="fp32|int8", help="int8 is a third of the size, and faster on a CPU.")
     ] = "fp32",

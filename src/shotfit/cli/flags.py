@@ -81,7 +81,8 @@ Columns = Annotated[
     str | None, Option(metavar="IMAGE,LABEL", help="Your table's headings, as in file,species.")
 ]
 Encoding = Annotated[
-    str, Option(metavar="NAME", help="How your CSV and text files are saved, such as cp1252.")
+    str | None,
+    Option(metavar="NAME", help="How your CSV and text files are saved, if they are misread."),
 ]
 Device = Annotated[
     str | None,
@@ -105,7 +106,7 @@ def read_data(
     split: "Split",
     images: Path | None,
     columns: str | None,
-    encoding: str,
+    encoding: str | None,
     **more: Any,
 ) -> "Dataset":
     from shotfit.datasets.sources import read_dataset
@@ -118,7 +119,7 @@ def read_known(
     paths: Sequence[Path] | None,
     images: Path | None,
     columns: str | None,
-    encoding: str,
+    encoding: str | None,
     near: Sequence[str | Path] = (),
     cache: bool = True,
 ) -> "Dataset":
@@ -135,10 +136,13 @@ def read_known(
 
 
 def column_pair(columns: str | None) -> tuple[str, str] | None:
-    image, comma, label = (columns or "").partition(",")
-    if columns is not None and not (image and comma and label):
-        raise ShotfitError(f"--columns takes two headers, as in file,species, not '{columns}'.")
-    return (image, label) if columns else None
+    """The headings of the images and the labels. One alone is that of the labels."""
+    if columns is None:
+        return None
+    image, label = columns.split(",", 1) if "," in columns else ("", columns)
+    if not label.strip():
+        raise ShotfitError(f"--columns takes headings, as in file,species, not '{columns}'.")
+    return image, label
 
 
 def open_adaptation(name: str | None, settings: list[str] | None) -> "Adaptation | None":
@@ -152,7 +156,7 @@ def open_adaptation(name: str | None, settings: list[str] | None) -> "Adaptation
 def open_model(
     path: Path,
     classes: Path | None,
-    encoding: str,
+    encoding: str | None,
     backbone: "str | LoadedBackbone | None",
     device: str | None,
     precision: str,

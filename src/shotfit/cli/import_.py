@@ -29,7 +29,7 @@ def run(
             help="What the file cannot show: position=middle or front, or init=WORDS.",
         ),
     ] = None,
-    encoding: flags.Encoding = "utf-8",
+    encoding: flags.Encoding = None,
     device: flags.Device = None,
     precision: flags.Precision = "auto",
 ) -> None:

@@ -22,7 +22,7 @@ def run(
         int, Option(metavar="N", min=1, help="The most pictures that the page holds.")
     ] = 1000,
     images: flags.Images = None,
-    encoding: flags.Encoding = "utf-8",
+    encoding: flags.Encoding = None,
 ) -> None:
     """Make a page for confirming and correcting labels.
 

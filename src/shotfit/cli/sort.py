@@ -18,7 +18,7 @@ def run(
         bool, Option("--dry-run", help="Say where each image would go, and write nothing.")
     ] = False,
     images: flags.Images = None,
-    encoding: flags.Encoding = "utf-8",
+    encoding: flags.Encoding = None,
 ) -> None:
     """Copy pictures into a folder for each class.
 

@@ -26,13 +26,13 @@ def print_next(steps: Mapping[str, Sequence[object]]) -> None:
 
 
 def known_again(
-    data: Sequence[Path], images: Path | None, columns: str | None, encoding: str
+    data: Sequence[Path], images: Path | None, columns: str | None, encoding: str | None
 ) -> list[object]:
     """Flags with which `predict` keeps these labels. Class folders mostly hold copies, not the
     archive's own files, so only tables count."""
     given = [("--known", source) for source in data if source.is_file()]
     reading = {"--images": images, "--columns": columns, "--encoding": encoding}
-    needed = [pair for pair in reading.items() if given and pair[1] not in (None, "utf-8")]
+    needed = [pair for pair in reading.items() if given and pair[1] is not None]
     return [word for pair in (*given, *needed) for word in pair]
 
 

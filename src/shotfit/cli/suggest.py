@@ -18,7 +18,7 @@ def run(
     backbone: flags.Backbone = BACKBONE,
     images: flags.Images = None,
     columns: flags.Columns = None,
-    encoding: flags.Encoding = "utf-8",
+    encoding: flags.Encoding = None,
     device: flags.Device = None,
     precision: flags.Precision = "auto",
     no_cache: flags.NoCache = False,

@@ -26,7 +26,7 @@ def run(
     columns: Annotated[
         str | None, Option(metavar="IMAGE", help="The heading of the catalogue's file names.")
     ] = None,
-    encoding: flags.Encoding = "utf-8",
+    encoding: flags.Encoding = None,
 ) -> None:
     """Put the labels in a copy of your catalogue, or in keywords.
 

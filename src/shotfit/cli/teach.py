@@ -46,7 +46,7 @@ def run(
     ] = None,
     images: flags.Images = None,
     columns: flags.Columns = None,
-    encoding: flags.Encoding = "utf-8",
+    encoding: flags.Encoding = None,
     device: flags.Device = None,
     precision: flags.Precision = "auto",
 ) -> None:

@@ -42,7 +42,7 @@ def read_catalogue(
     split: Split,
     images: Path | None,
     columns: tuple[str, str] | None,
-    encoding: str,
+    encoding: str | None,
     near: Sequence[StrPath] = (),
     guesses: bool = False,
     cache: bool = True,
@@ -139,7 +139,7 @@ def folder_header(table: Table, headers: dict[str, tuple[str, ...]]) -> tuple[st
 
 
 def _open(
-    path: Path, columns: tuple[str, str] | None, encoding: str
+    path: Path, columns: tuple[str, str] | None, encoding: str | None
 ) -> tuple[Table, dict[str, tuple[str, ...]]]:
     """The table, and the headers under which its images and labels are."""
     records = read_records(path, encoding) if path.suffix.lower() in (".json", ".jsonl") else None

@@ -44,7 +44,7 @@ def as_classes(classes: StrPath | Mapping[Any, str] | Iterable[Label | Class]) -
     return _merged(_checked(made, "The class list"))
 
 
-def read_classes(path: StrPath, encoding: str = "utf-8") -> tuple[Class, ...]:
+def read_classes(path: StrPath, encoding: str | None = None) -> tuple[Class, ...]:
     """The classes of a text file of one label a line, or of a table, in the file's order."""
     path = Path(path)
     table = find_table(path, encoding, *_COLUMNS.values())  # Spreadsheets save as .txt too.
@@ -133,7 +133,7 @@ def _from_table(table: Table) -> list[Class]:
     return classes
 
 
-def _bare_column(path: Path, encoding: str) -> Table:
+def _bare_column(path: Path, encoding: str | None) -> Table:
     sheets = [list(lines) for lines in readings(path, encoding)]
     first = next((cells for lines in sheets for _, cells in lines if any(cells)), [])
     if {"description", "descriptions"} & set(map(loose, first)):

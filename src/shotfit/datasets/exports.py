@@ -29,13 +29,13 @@ def table_in(folder: Path) -> Path | None:
     return next((folder / name for name in _TABLES_IN_FOLDERS if (folder / name).is_file()), None)
 
 
-def is_record_list(path: Path, encoding: str) -> bool:
+def is_record_list(path: Path, encoding: str | None) -> bool:
     """Whether a JSON file is a list of objects."""
     lines = filter(None, map(str.strip, read_lines(path, encoding)))
     return re.match(r"\[\s*\{", next(lines, "") + next(lines, "")) is not None
 
 
-def read_records(path: Path, encoding: str) -> list[Line]:
+def read_records(path: Path, encoding: str | None) -> list[Line]:
     """A JSON list of objects, or one object a line, as a header and rows."""
     records = {number: _flat(record) for number, record in _records(path, encoding)}
     header = list({key: None for record in records.values() for key in record})
@@ -98,7 +98,7 @@ def as_uploaded(name: str) -> str:
     return re.sub(r"[^-\w.]", "", name.strip().replace(" ", "_"))
 
 
-def _records(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, Any]]]:
+def _records(path: Path, encoding: str | None) -> Iterator[tuple[int, dict[str, Any]]]:
     lines, place = read_lines(path, encoding), str(path)
     try:
         if is_record_list(path, encoding):

@@ -46,7 +46,7 @@ def read_folder(
     root: Path,
     split: Split,
     columns: tuple[str, str] | None,
-    encoding: str,
+    encoding: str | None,
     guesses: bool,
     cache: bool,
 ) -> Dataset:

@@ -24,7 +24,7 @@ def read_dataset(
     *,
     images: Path | None = None,
     columns: tuple[str, str] | None = None,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
     near: Sequence[StrPath] = (),
     guesses: bool = False,
     cache: bool = True,

@@ -47,7 +47,7 @@ def missing_split(source: Path, split: Split, present: Iterable[str]) -> Shotfit
     )
 
 
-def read_split_file(path: Path, split: Split, images: Path | None, encoding: str) -> Dataset:
+def read_split_file(path: Path, split: Split, images: Path | None, encoding: str | None) -> Dataset:
     splits = _entries(path, encoding)
     if split not in splits:
         raise missing_split(path, split, splits)
@@ -69,7 +69,7 @@ def read_split_file(path: Path, split: Split, images: Path | None, encoding: str
     return Dataset(tuple(files), tuple(places[number] for _, number, _ in splits[split]), classes)
 
 
-def _entries(path: Path, encoding: str) -> dict[Split, list[tuple[str, int, str]]]:
+def _entries(path: Path, encoding: str | None) -> dict[Split, list[tuple[str, int, str]]]:
     """The file, class number and class name of each image, for the splits that have any."""
     try:
         splits = {

@@ -104,7 +104,7 @@ def _enough(field: "Field") -> int:
     return min(MOST, round(1.5 * progress.expected_more)) if progress else 0
 
 
-def take_answers(field: "Field", path: Path, who: str, encoding: str) -> Answered:
+def take_answers(field: "Field", path: Path, who: str, encoding: str | None) -> Answered:
     if field.multiple:
         raise ShotfitError(f"'{field.name}' has keywords, which cannot be taken from a file.")
     if not (who := tidy(who)):

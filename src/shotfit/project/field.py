@@ -302,7 +302,7 @@ class Field:
         """
         return colleagues.save_page(self, Path(path), count)
 
-    def take_answers(self, path: StrPath, who: str, encoding: str = "utf-8") -> Answered:
+    def take_answers(self, path: StrPath, who: str, encoding: str | None = None) -> Answered:
         """Take the table from a colleague's page as labels under their name, in one step.
 
         An answer never replaces another person's label: see `disagreements`.

@@ -63,7 +63,7 @@ class Table:
             yield number, {key: at.get(place, "") for key, place in places.items()}
 
 
-def find_table(path: Path, encoding: str, *required: Sequence[str]) -> Table | None:
+def find_table(path: Path, encoding: str | None, *required: Sequence[str]) -> Table | None:
     """The rows below the first one that holds one name from each of `required`."""
     return table_among(readings(path, encoding), path, *required)
 
@@ -85,7 +85,7 @@ def table_among(
     return max(tables, key=lambda table: len(table.header), default=None)
 
 
-def readings(path: Path, encoding: str) -> list[Iterator[Line]]:
+def readings(path: Path, encoding: str | None) -> list[Iterator[Line]]:
     """Each way to read the file as rows: one for each sheet, or for each separator in use."""
     if is_workbook(path):
         return [enumerate(sheet, 1) for sheet in read_sheets(path)]

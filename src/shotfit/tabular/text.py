@@ -5,10 +5,33 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from shotfit.common.errors import ShotfitError, either
+import chardet
+
+from shotfit.common.errors import ShotfitError, flag
 from shotfit.common.files import StrPath
 from shotfit.common.labels import as_seen
 
+ENCODINGS = {
+    "utf-8": "Unicode (UTF-8)",
+    "utf-16": "Unicode (UTF-16)",
+    "cp1252": "Western European",
+    "cp1250": "Central European",
+    "cp1257": "Baltic",
+    "cp1251": "Cyrillic",
+    "cp1253": "Greek",
+    "cp1254": "Turkish",
+    "cp1255": "Hebrew",
+    "cp1256": "Arabic",
+    "cp874": "Thai",
+    "cp1258": "Vietnamese",
+    "gb18030": "Chinese, simplified",
+    "big5hkscs": "Chinese, traditional",
+    "cp932": "Japanese",
+    "cp949": "Korean",
+}
+"""Those in which Windows and its spreadsheets save text. Any other has to be named."""
+
+_CANDIDATES = (*ENCODINGS, "ascii", "utf-8-sig", "utf-16-le", "utf-16-be", "utf-32")
 _CODE_FENCE = re.compile(r"^```\w*(?=\s*$)")  # Left around a list pasted from a web page.
 
 
@@ -16,10 +39,26 @@ def cannot_read(path: StrPath, error: OSError) -> ShotfitError:
     return ShotfitError(f"Cannot read {path}: {error.strerror or error}. Check the path.")
 
 
-def read_lines(path: Path, encoding: str) -> Iterator[str]:
-    """The lines of a text file, with their endings and without a byte-order mark."""
+def encoding_of(path: Path, encoding: str | None) -> str:
+    """The codec in which a text file is read: the one that is given, or else the likeliest."""
+    if encoding:
+        return encoding
     try:
-        with path.open(encoding=encoding, newline="") as file:
+        content = path.read_bytes()
+    except OSError as error:
+        raise cannot_read(path, error) from error
+    # All of it is looked at, since the first accent may be on the last line.
+    found = chardet.detect(
+        content, max_bytes=len(content) + 1, include_encodings=_CANDIDATES, compat_names=False
+    )["encoding"]
+    return "utf-8" if found is None or found == "ascii" else found
+
+
+def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
+    """The lines of a text file, with their endings and without a byte-order mark."""
+    codec = encoding_of(path, encoding)
+    try:
+        with path.open(encoding=codec, newline="") as file:
             for line in file:
                 if "\0" in line:
                     raise UnicodeError
@@ -27,15 +66,11 @@ def read_lines(path: Path, encoding: str) -> Iterator[str]:
     except OSError as error:
         raise cannot_read(path, error) from error
     except UnicodeError as error:
-        raise ShotfitError(
-            f"{path} is not {encoding} text. Save it as UTF-8"
-            + either(
-                ", or name its encoding with --encoding (such as gb18030, cp1252 or utf-16).", "."
-            )
-        ) from error
+        remedy = f"Change {flag('encoding')}, or leave it out" if encoding else "Save it as CSV"
+        raise ShotfitError(f"{path} is not {encoding or 'plain'} text. {remedy}.") from error
     except LookupError as error:
         raise ShotfitError(
-            f"Unknown encoding '{encoding}'. Give --encoding a name such as gb18030 or cp1252."
+            f"Unknown encoding '{encoding}'. Give a name such as gb18030 or cp1252."
         ) from error
 
 

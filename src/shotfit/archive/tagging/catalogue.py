@@ -24,7 +24,7 @@ from shotfit.images.walking import identity
 from shotfit.outputs import check_output, write_output
 from shotfit.predictions.rows import Row, is_typed_over
 from shotfit.tabular.tables import HEADER_WITHIN, Line, Table, readings
-from shotfit.tabular.text import loose
+from shotfit.tabular.text import encoding_of, loose
 from shotfit.tabular.workbooks import is_workbook
 
 
@@ -57,7 +57,7 @@ def tag_table(
     *,
     images: StrPath | None = None,
     column: str | None = None,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
 ) -> TaggedTable:
     """Write a copy of a catalogue with four more columns: label, confidence, status and guess.
 
@@ -100,7 +100,9 @@ def tag_table(
         content = xlsx.with_additions(table, additions)
     else:
         ((place, added),) = additions.items()
-        content = delimited.with_additions(table, encoding, sheets[place], added)
+        content = delimited.with_additions(
+            table, encoding_of(table, encoding), sheets[place], added
+        )
     write_output(output, content)
 
     if unmatched:
@@ -143,7 +145,7 @@ def _check_names(table: Path, output: Path) -> None:
         raise ShotfitError(f"The copy keeps the format of {table}. End its name in {table.suffix}.")
 
 
-def _headed(table: Path, encoding: str, headers: Sequence[str]) -> dict[int, list[Line]]:
+def _headed(table: Path, encoding: str | None, headers: Sequence[str]) -> dict[int, list[Line]]:
     """The lines from the header on: of each sheet that has one, or at the best separator."""
     wanted, widest = set(map(loose, headers)), list[str]()
     found: dict[int, tuple[Line, Iterator[Line]]] = {}

@@ -49,7 +49,7 @@ class Reader:
     limit: int | None = None
     images: Path | None = None
     columns: tuple[str, str] | None = None
-    encoding: str = "utf-8"
+    encoding: str | None = None
 
     def read(self, name: str, *, for_training: bool) -> Source:
         if for_training or self.split == "val":
