@@ -8,11 +8,11 @@ from pathlib import Path
 
 from shotfit.common.errors import ShotfitError, listed, warn
 from shotfit.common.files import StrPath
-from shotfit.common.labels import Label
 from shotfit.datasets.classes import Class, match_labels
 from shotfit.datasets.locating import locate_predicted
 from shotfit.images.fingerprints import around, follow
 from shotfit.predictions.rows import AUDITED, CHANGED, Row, one_each, read_stamped_rows
+from shotfit.tabular.keywords import join_keywords
 from shotfit.tabular.tables import has_value
 
 
@@ -34,6 +34,11 @@ class Predictions:
         return [row for row in self.every_row if row.status != "error" and row.path in self.files]
 
     @property
+    def multi_label(self) -> bool:
+        """Whether its rows are of keywords."""
+        return any(row.keywords is not None for row in self.every_row)
+
+    @property
     def changed(self) -> list[str]:
         return [row.path for row in self.every_row if row.path not in self.files]
 
@@ -47,7 +52,7 @@ class Predictions:
         return [replace(row, path=self.files[row.path]) for row in rows if row.path in self.files]
 
 
-def open_predictions(path: Path, images: Path | None, encoding: str) -> Predictions:
+def open_predictions(path: Path, images: Path | None, encoding: str | None) -> Predictions:
     stamped = list(read_stamped_rows(path, encoding))
     stamps = {stamp.removesuffix(AUDITED) for _, stamp in stamped}
     rows = _respelled([_checked(row, path) for row in one_each(row for row, _ in stamped)])
@@ -76,21 +81,27 @@ def _by_path(rows: Iterable[Row], found: Iterable[str | None]) -> dict[str, str]
 
 def _respelled(rows: Sequence[Row]) -> list[Row]:
     """A typed `Heron` is the model's `heron`, and must not get a folder or keyword of its own."""
-    guesses = {row.label for row in rows if row.status != "known"}
+    guesses = {label for row in rows if row.status != "known" for label in row.labels}
     guesses |= {label for row in rows for label, _ in row.alternatives}
-    classes = [Class.named(label) for label in guesses if label is not None]
-    typed = [label for label in {row.label for row in rows} - guesses if label is not None]
+    classes = [Class.named(label) for label in guesses]
+    typed = list({label for row in rows for label in row.labels} - guesses)
     matches = zip(typed, match_labels(typed, classes), strict=True)
-    spelling: dict[Label | None, Label] = {
-        label: classes[at].label for label, at in matches if at is not None
-    }
-    return [replace(r, label=spelling[r.label]) if r.label in spelling else r for r in rows]
+    spelling = {label: classes[at].label for label, at in matches if at is not None}
+
+    def respelled(row: Row) -> Row:
+        labels = [spelling.get(label, label) for label in row.labels]
+        if row.keywords is None:
+            return replace(row, label=labels[0])
+        keywords = tuple((label, 1.0) for label in labels)
+        return replace(row, label=join_keywords(labels), keywords=keywords)
+
+    return [row if spelling.keys().isdisjoint(row.labels) else respelled(row) for row in rows]
 
 
 def _checked(row: Row, path: Path) -> Row:
     if row.label is None and row.status not in ("unsure", "error"):
         raise ShotfitError(f"In {path}, {row.path} has no label. Give it one, or delete its row.")
-    if row.status == "known" and not has_value(str(row.label)):
+    if row.status == "known" and not all(has_value(str(label)) for label in row.labels):
         raise ShotfitError(f"In {path}, {row.path} has '{row.label}' for a label. Give it one.")
     if not 0 <= (row.confidence or 0) <= 1:
         raise ShotfitError(

@@ -4,17 +4,19 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from shotfit.common.errors import ShotfitError, flag, listed, warn
-from shotfit.common.labels import NONE_OF_THESE, Label, as_label
+from shotfit.common.errors import ShotfitError, either, flag, listed, warn
+from shotfit.common.labels import NONE_OF_THESE, Label, as_label, is_none_of_these
 from shotfit.common.ordering import ranks_in_class, shuffled
-from shotfit.datasets.classes import Class, match_labels, unified
+from shotfit.datasets.classes import Class, describe, match_labels, unified
 from shotfit.images.decoding import ImageSource, name_of, steady
 from shotfit.images.walking import SORT_RECORD, identity
+from shotfit.tabular.keywords import has_semicolon, levels, split_keywords
 from shotfit.tabular.text import loose, tidy
 
 _NO_LABEL = re.compile(
@@ -30,9 +32,18 @@ HOW_TO_CONFIRM = (
 )
 
 
+class Keywords(NamedTuple):
+    """One picture's keywords, as indices of classes. It has not the others that were `asked`."""
+
+    has: frozenset[int]
+    asked: frozenset[int]
+
+
 @dataclass(frozen=True)
 class Dataset:
     """Images, each with the index of its class. Classes are in the source's order.
+
+    With `keywords`, an image has any number of the classes, and there are no `targets`.
 
     Two sets of paths say which labels make a poor test of a model: those that a model `guessed`,
     and those of pictures `chosen` for being instructive, which are no random sample.
@@ -43,6 +54,7 @@ class Dataset:
     classes: tuple[Class, ...]
     guessed: frozenset[str] = frozenset()
     chosen: frozenset[str] = frozenset()
+    keywords: tuple[Keywords, ...] | None = None
 
     def __len__(self) -> int:
         return len(self.images)
@@ -57,20 +69,69 @@ class Dataset:
             )
         if len({isinstance(label, str) for label in labels}) > 1:
             raise ShotfitError("The labels mix strings and numbers. Use one kind.")
+        if lists := [label for label in labels if has_semicolon(label)]:
+            raise _several_in_one("The labels include", lists[0])
         places = {label: index for index, label in enumerate(sorted(set(labels)))}
         targets = tuple(places[label] for label in labels)
         return cls(images, targets, tuple(Class.named(label) for label in places))
+
+    @classmethod
+    def of_keywords(
+        cls, images: Iterable[ImageSource], lists: Sequence[Sequence[Label]], complete: bool = True
+    ) -> "Dataset":
+        """From each image's keywords. Unless the lists are `complete`, the rest are not asked."""
+        images = tuple(steady(images))
+        if len(images) != len(lists):
+            raise ShotfitError(
+                f"There are {len(images)} images but {len(lists)} lists of keywords. "
+                "Give each image one."
+            )
+        labels = list(dict.fromkeys(label for own in lists for label in own))
+        spellings: dict[Label, Label] = {}
+        firsts = {
+            label: spellings.setdefault(loose(label) if isinstance(label, str) else label, label)
+            for label in labels
+        }
+        places = {label: index for index, label in enumerate(spellings.values())}
+        # What is in Paris is in France, if both are keywords.
+        paths = {tuple(map(loose, levels(label))): index for label, index in places.items()}
+        implied = {
+            label: {places[first], *(paths[up] for up in _ancestors(label) if up in paths)}
+            for label, first in firsts.items()
+        }
+        everything = frozenset(places.values())
+        given = (frozenset[int]().union(*map(implied.__getitem__, own)) for own in lists)
+        keywords = tuple(Keywords(has, everything if complete else has) for has in given)
+        return cls(images, (), tuple(map(Class.named, places)), keywords=keywords)
+
+    def as_keywords(self) -> "Dataset":
+        """The same labels, each as its picture's only keyword."""
+        if self.keywords is not None:
+            return self
+        lists = [() if is_none_of_these(c.label) else (c.label,) for c in self.classes]
+        data = Dataset.of_keywords(self.images, [lists[target] for target in self.targets])
+        classes = describe(data.classes, [c for c in self.classes if not is_none_of_these(c.label)])
+        return replace(data, classes=classes, guessed=self.guessed, chosen=self.chosen)
+
+    def labels_of(self, index: int) -> tuple[Label, ...]:
+        """An image's keywords, or its one label."""
+        numbers = [self.targets[index]] if self.keywords is None else self.keywords[index].has
+        return tuple(self.classes[number].label for number in sorted(numbers))
 
     def subset(self, indices: Iterable[int]) -> "Dataset":
         """These images, and all the classes."""
         kept = list(indices)
         images = tuple(self.images[index] for index in kept)
+        if self.keywords is not None:
+            return replace(self, images=images, keywords=tuple(self.keywords[at] for at in kept))
         return replace(self, images=images, targets=tuple(self.targets[index] for index in kept))
 
     def sample(self, shots: int, seed: int) -> "Dataset":
         """Up to `shots` images of each class. With one seed, more shots only add images."""
         if shots < 1:
             raise ShotfitError(f"Cannot take {shots} images a class. Give --shots 1 or more.")
+        if self.keywords is not None:
+            raise ShotfitError("--shots counts images a class, which keywords lack. Leave it out.")
         order = np.array(shuffled(range(len(self)), int(seed)), np.intp)
         is_taken = ranks_in_class(np.array(self.targets)[order]) < shots
         return self.subset(sorted(order[is_taken].tolist()))
@@ -79,12 +140,17 @@ class Dataset:
         """The same images, with targets that point into `classes`."""
         matches = match_labels([own.label for own in self.classes], classes)
         places = {own: match for own, match in enumerate(matches) if match is not None}
-        if strangers := sorted(set(self.targets) - set(places)):
+        given = {*self.targets, *(number for own in self.keywords or () for number in own.has)}
+        if strangers := sorted(given - set(places)):
             raise ShotfitError(
                 f"Some images are labelled {listed(self.classes[own].label for own in strangers)}, "
                 f"but the classes are {listed(known.label for known in classes)}. "
                 f"Correct the labels, or list every class with {flag('classes')}."
             )
+        if self.keywords is not None:
+            moved = cache(lambda some: frozenset(places[own] for own in some if own in places))
+            keywords = tuple(Keywords(moved(has), moved(asked)) for has, asked in self.keywords)
+            return replace(self, keywords=keywords, classes=tuple(classes))
         targets = tuple(places[own] for own in self.targets)
         return replace(self, targets=targets, classes=tuple(classes))
 
@@ -97,7 +163,8 @@ class Dataset:
         return replace(own._without_empty_classes(), guessed=frozenset())
 
     def _without_empty_classes(self) -> "Dataset":
-        return self.relabelled([self.classes[index] for index in sorted(set(self.targets))])
+        used = set(self.targets).union(*{own.asked for own in self.keywords or ()})
+        return self.relabelled([self.classes[index] for index in sorted(used)])
 
     def count_among(self, paths: frozenset[str]) -> int:
         return sum(name_of(image) in paths for image in self.images) if paths else 0
@@ -132,6 +199,8 @@ def gather(entries: Iterable[Entry], source: Path) -> Dataset:
     """The labels of one source. Classes are in order of appearance, and no image repeats."""
     places: dict[str, int] = {}
     given = [(entry, places.setdefault(tidy(entry.label), len(places))) for entry in entries]
+    if lists := list(filter(has_semicolon, places)):
+        raise _several_in_one(f"{source} has", lists[0])
     data, disputed = _merged(given, [Class.named(label) for label in places])
     if disputed:
         warn(f"{source} gives more than one label to {listed(disputed)}. The last is used.")
@@ -144,8 +213,32 @@ def gather(entries: Iterable[Entry], source: Path) -> Dataset:
     return data
 
 
+def gather_keywords(entries: Iterable[Entry], source: Path, complete: bool = True) -> Dataset:
+    """As `gather`, where a label is a cell of keywords. A file has those of all its entries."""
+    found: dict[str, tuple[Entry, list[str]]] = {}
+    for entry in entries:
+        old, listed_so_far = found.setdefault(key := identity(entry.file), (entry, []))
+        if old.is_guess == entry.is_guess:
+            listed_so_far += split_keywords(entry.label)
+        elif old.is_guess:
+            found[key] = entry, list(split_keywords(entry.label))
+    kept, lists = [entry for entry, _ in found.values()], [own for _, own in found.values()]
+    if complete and 2 * (empty := lists.count([])) > len(lists):
+        warn(
+            f"{empty:,} of the {len(lists):,} pictures in {source} have no keyword, which says "
+            "that none applies to them. If they are only not labelled yet, delete their rows."
+        )
+    return replace(
+        Dataset.of_keywords([entry.file for entry in kept], lists, complete),
+        guessed=frozenset(entry.file for entry in kept if entry.is_guess),
+        chosen=frozenset(entry.file for entry in kept if entry.is_chosen),
+    )
+
+
 def join(datasets: Sequence[Dataset]) -> Dataset:
     """The labels of several sources, whose classes may be spelled differently."""
+    if any(data.keywords is not None for data in datasets):
+        return _joined_keywords([data.as_keywords() for data in datasets])
     classes: list[Class] = []
     given = []
     for data in datasets:
@@ -155,6 +248,47 @@ def join(datasets: Sequence[Dataset]) -> Dataset:
         for path, target in zip(map(name_of, data.images), targets, strict=True):
             given.append((Entry(path, "", path in data.guessed, path in data.chosen), target))
     return _merged(given, classes)[0]
+
+
+def _joined_keywords(datasets: Sequence[Dataset]) -> Dataset:
+    """A source says nothing of keywords that it lacks, except that a correction is a whole list."""
+    classes: list[Class] = []
+    latest: dict[str, tuple[Entry, Keywords]] = {}
+    both = cache(frozenset[int].union)  # so that pictures share one set of what was asked
+    for data in datasets:
+        matches = match_labels([own.label for own in data.classes], classes)
+        classes += [own for own, at in zip(data.classes, matches, strict=True) if at is None]
+        keywords = data.relabelled(classes).keywords or ()
+        for path, new in zip(map(name_of, data.images), keywords, strict=True):
+            entry = Entry(path, "", path in data.guessed, path in data.chosen)
+            before, old = latest.get(key := identity(path), (entry, new))
+            if before.is_guess:
+                latest[key] = entry, new
+            elif not entry.is_guess:
+                kept = frozenset() if entry.is_chosen else old.has - new.asked
+                latest[key] = entry, Keywords(new.has | kept, both(old.asked, new.asked))
+    entries = [entry for entry, _ in latest.values()]
+    return Dataset(
+        tuple(entry.file for entry in entries),
+        (),
+        tuple(classes),
+        guessed=frozenset(entry.file for entry in entries if entry.is_guess),
+        chosen=frozenset(entry.file for entry in entries if entry.is_chosen),
+        keywords=tuple(own for _, own in latest.values()),
+    )
+
+
+def _ancestors(keyword: Label) -> list[tuple[str, ...]]:
+    path = tuple(map(loose, levels(keyword)))
+    return [path[:depth] for depth in range(1, len(path))]
+
+
+def _several_in_one(opening: str, cell: Label) -> ShotfitError:
+    remedy = either("give --multi-label", "give each image a list of them (--multi-label)")
+    return ShotfitError(
+        f"{opening} '{cell}', which reads as several keywords. For a model of keywords, {remedy}. "
+        "If it is one class, write it without the semicolon."
+    )
 
 
 def _merged(

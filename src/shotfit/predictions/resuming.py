@@ -13,6 +13,7 @@ from shotfit.common.files import stamp_of
 from shotfit.images.fingerprints import follow
 from shotfit.images.walking import identities, identity, respelled
 from shotfit.predictions.rows import AUDITED, CONFIRM, Row, fingerprint_in, is_persons
+from shotfit.tabular.keywords import split_keywords
 from shotfit.tabular.text import cannot_read, loose
 from shotfit.tabular.writing import RowFormat, as_file_name, storable
 
@@ -26,6 +27,10 @@ class Written(NamedTuple):
     known: str | None  # its label, if that is the user's own
     error: str | None
     moved_to: str = ""
+
+    @property
+    def is_known(self) -> bool:
+        return self.known is not None  # A list of keywords may be empty.
 
 
 class Done:
@@ -46,7 +51,7 @@ class Done:
 
     def knows(self, path: str, label: object) -> bool:
         """Whether the image's row holds this label as the user's own."""
-        return self.rows[identity(path)].known == loose(storable(str(label)).decode())
+        return self.rows[identity(path)].known == _spelling(storable(str(label)).decode())
 
     def errors(self, images: Iterable[str]) -> Iterator[Row]:
         """The error rows of these images."""
@@ -58,7 +63,7 @@ class Done:
     def add(self, file: str, row: Written) -> None:
         """Of two rows for one file the last counts, unless only the first is the user's own."""
         if old := self.rows.get(file):
-            row, old = (old, row) if old.known and not row.known else (row, old)
+            row, old = (old, row) if old.is_known and not row.is_known else (row, old)
             self._drop(old)
         self.rows[file] = row
 
@@ -81,12 +86,12 @@ class Done:
         last_written = self.file.stat().st_mtime_ns
         for file, is_stale in unmoved.items():
             row = before[file]
-            if not (row.fingerprint or row.known):  # Then only dates and names can tell.
+            if not (row.fingerprint or row.is_known):  # Then only dates and names can tell.
                 if (stamp := stamp_of(file)) is None:
                     is_stale = loose(Path(file).name) in unseen
                 elif file in inputs:
                     is_stale = stamp.changed > last_written or row.error is not None
-            if file in self.rows or (is_stale and not row.known):
+            if file in self.rows or (is_stale and not row.is_known):
                 self._drop(row)
                 continue
             self.rows[file] = row
@@ -98,7 +103,7 @@ class Done:
     def _drop(self, row: Written) -> None:
         self.needs_rewriting = True
         # In a format without the `guess` column, any label may have been typed.
-        self.may_lose_work |= bool(row.known) or not ("guess" in self.form.columns or row.error)
+        self.may_lose_work |= row.is_known or not ("guess" in self.form.columns or row.error)
 
     def contents(self) -> Iterator[tuple[str, bytes]]:
         """Each image and its row's bytes, in the order of the file."""
@@ -119,8 +124,9 @@ def read_done(path: Path, form: RowFormat, model: str) -> Done:
         start = _start(path, done.form, model)
         for record, fields in _records(path, done.form, model):
             if fields:
-                known = loose(str(fields["label"])) if is_persons(fields) else None
-                error = str(fields["error"]) if fields["status"] == "error" and not known else None
+                known = _spelling(fields["label"]) if is_persons(fields) else None
+                is_error = fields["status"] == "error" and known is None
+                error = str(fields["error"]) if is_error else None
                 name, mark = as_file_name(fields["path"]), fingerprint_in(fields)
                 image = identity(str(start / name) if mark else respelled(start, name))
                 done.add(image, Written(done.size, len(record), mark, known, error))
@@ -133,6 +139,11 @@ def read_done(path: Path, form: RowFormat, model: str) -> Done:
             "Give the same --top as before, or write to another file."
         ) from error
     return done
+
+
+def _spelling(cell: object) -> str:
+    """The same for labels that are spelled alike, and for keywords in any order."""
+    return ";".join(sorted(map(loose, split_keywords("" if cell is None else str(cell)))))
 
 
 def _form_begun(path: Path, form: RowFormat) -> RowFormat:

@@ -6,16 +6,17 @@ import itertools
 import json
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
 from shotfit.common.errors import ShotfitError
 from shotfit.common.files import StrPath
 from shotfit.common.labels import Label, as_label, is_none_of_these
 from shotfit.images.fingerprints import FINGERPRINT
 from shotfit.outputs import starts_with
+from shotfit.tabular.keywords import join_keywords, same_keywords, split_keywords
 from shotfit.tabular.tables import find_table
 from shotfit.tabular.text import loose, read_lines
 
@@ -24,6 +25,7 @@ Reason = Literal["", "between classes", "like none", "not assured", "unchecked",
 
 FIXED_COLUMNS = ("path", "label", "confidence", "status", "error")
 LAST_COLUMNS = ("model", "reason", "fingerprint", "guess")  # Format 1 has one, and format 2 two.
+CONFIDENCES = "confidences"  # Only a file of keywords has this column, which comes last.
 
 # What the `model` column holds, in place of a model's id, when another command chose the rows.
 SEARCHED, SUGGESTED, REVIEWED, SAMPLED = "search", "suggest", "review", "audit"
@@ -41,15 +43,18 @@ class Row:
 
     Attributes:
         path: The file as it was given, or a description of an image held in memory.
-        label: The best guess; None if there is none, as for an unreadable image.
-        confidence: The probability that `label` is right, from 0 to 1.
+        label: The best guess; None if there is none, as for an unreadable image. Keywords are
+            joined by "; ", and `labels` has them apart.
+        confidence: The probability that `label` is right, from 0 to 1. For keywords it is their
+            mean, or with none, the probability that the likeliest does not apply.
         status: "ok", "unsure", "known" (a label that you gave) or "error".
         error: Why the image could not be read.
-        alternatives: The runners-up, each with its confidence.
+        alternatives: The runners-up, each with its confidence. For keywords, those not given.
         reason: Why the row is unsure: "between classes", "like none" (of the classes) or "not
             assured" (by an audit). On any row, "trained on" marks one of the training images.
             "unchecked" is a project's confident guess, which its owner wants used without a check.
         fingerprint: A hash of the picture in the file, by which the row finds it after a move.
+        keywords: Each keyword given, with its probability. None unless the row is of keywords.
     """
 
     path: str
@@ -60,27 +65,53 @@ class Row:
     alternatives: tuple[tuple[Label, float], ...] = ()
     reason: Reason = ""
     fingerprint: str = field(default="", compare=False, repr=False)
+    keywords: tuple[tuple[Label, float], ...] | None = field(default=None, repr=False)
+
+    @classmethod
+    def of_keywords(
+        cls,
+        path: str,
+        keywords: Sequence[tuple[Label, float]],
+        status: Status,
+        confidence: float | None = None,
+        **rest: Any,
+    ) -> Self:
+        """A row with these keywords. Unless it is given, the confidence is their mean."""
+        if confidence is None:
+            confidence = sum(chance for _, chance in keywords) / len(keywords) if keywords else 1.0
+        cell = join_keywords(label for label, _ in keywords)
+        return cls(path, cell, confidence, status, keywords=tuple(keywords), **rest)
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """The row's keywords, or its one label."""
+        if self.keywords is not None:
+            return tuple(label for label, _ in self.keywords)
+        return () if self.label is None else (self.label,)
 
     @property
     def has_class(self) -> bool:
-        """Whether the image may be sorted or tagged under `label`."""
+        """Whether the image may be sorted or tagged under its `labels`."""
         is_wanted = self.status in ("ok", "known") or self.reason == "unchecked"
-        return is_wanted and not is_none_of_these(self.label)
+        return is_wanted and self.keywords != () and not is_none_of_these(self.label)
 
 
-def columns(top: int) -> list[str]:
+def columns(top: int, multi_label: bool = False) -> list[str]:
     ranked = [f"{name}_{rank}" for rank in range(2, top + 1) for name in ("label", "confidence")]
-    return [*FIXED_COLUMNS, *ranked, *LAST_COLUMNS]
+    return [*FIXED_COLUMNS, *ranked, *LAST_COLUMNS, *[CONFIDENCES] * multi_label]
 
 
-def as_record(row: Row, model: str, top: int) -> dict[str, Label | None]:
-    """The row's value for each of `columns(top)`."""
+def as_record(row: Row, model: str, top: int, multi_label: bool = False) -> dict[str, Label | None]:
+    """The row's value for each of `columns(top, multi_label)`."""
     values = [row.path, row.label, _rounded(row.confidence), row.status, row.error]
     for label, confidence in [*row.alternatives, *[(None, None)] * top][: top - 1]:
         values += [label, _rounded(confidence)]
     values += [model, row.reason, row.fingerprint, None if row.status == "known" else row.label]
+    if multi_label:
+        guessed = () if row.status == "known" else row.keywords or ()
+        values.append("; ".join(f"{chance:.6f}" for _, chance in guessed))
     plain = [None if value is None else as_label(value) for value in values]
-    return dict(zip(columns(top), plain, strict=True))
+    return dict(zip(columns(top, multi_label), plain, strict=True))
 
 
 def is_persons(cells: Mapping[str, Any]) -> bool:
@@ -94,6 +125,9 @@ def is_persons(cells: Mapping[str, Any]) -> bool:
     )
     if label == guess and status in ("ok", "unsure"):  # nearly always
         return False
+    if CONFIDENCES in cells:  # where an empty cell can be an answer
+        is_typed = is_typed_over(label, guess) and not same_keywords(label, guess)
+        return is_typed or loose(status) == "known"
     if not label or loose(status) == "known":
         return bool(label)
     if guess:
@@ -129,13 +163,13 @@ def one_each(rows: Iterable[Row]) -> list[Row]:
     return list(latest.values())
 
 
-def read_rows(path: StrPath, encoding: str = "utf-8") -> Iterator[Row]:
+def read_rows(path: StrPath, encoding: str | None = None) -> Iterator[Row]:
     """The rows of a prediction file, also after a spreadsheet has saved it."""
     return (row for row, _ in read_stamped_rows(path, encoding))
 
 
 def read_stamped_rows(
-    path: StrPath, encoding: str = "utf-8", as_guessed: bool = False
+    path: StrPath, encoding: str | None = None, as_guessed: bool = False
 ) -> Iterator[tuple[Row, str]]:
     """Each row with its `model` column, which says what made it.
 
@@ -150,7 +184,9 @@ def read_stamped_rows(
             (n, line) for n, line in enumerate(read_lines(path, encoding), 1) if line.strip()
         )
     elif table := find_table(path, encoding, *([name] for name in FIXED_COLUMNS)):
-        records = table.records({name: [name] for name in columns(len(table.header) // 2)})
+        multi_label = CONFIDENCES in map(loose, table.header)
+        names = columns(len(table.header) // 2, multi_label)
+        records = table.records({name: [name] for name in names})
     else:
         raise ShotfitError(
             f"{path} does not have the columns {','.join(FIXED_COLUMNS)}. "
@@ -159,7 +195,8 @@ def read_stamped_rows(
     for number, record in records:
         try:
             fields = json.loads(record) if isinstance(record, str) else record
-            if as_guessed and fields.get("guess") not in ("", None):
+            was_guessed = CONFIDENCES in fields and fields.get("status") in ("ok", "unsure")
+            if as_guessed and (was_guessed or fields.get("guess") not in ("", None)):
                 fields = fields | {"label": fields["guess"], "status": "unsure"}
             row = _as_row(fields)
         except (AttributeError, RecursionError, TypeError, ValueError) as error:
@@ -176,7 +213,7 @@ class _CellError(ValueError):
         super().__init__(f"has {found}. Write {wanted} there, or delete the line.")
 
 
-def _ends_with_a_line_break(path: Path, encoding: str) -> bool:
+def _ends_with_a_line_break(path: Path, encoding: str | None) -> bool:
     return deque(read_lines(path, encoding), maxlen=1)[0].endswith(("\n", "\r"))
 
 
@@ -187,10 +224,13 @@ def _as_row(record: Mapping[str, Any]) -> Row:
     status: Any = loose(str(given.get("status")))
     if status not in get_args(Status):
         raise _CellError("status", given.get("status"), "ok, unsure, known or error")
-    if status != "known" and is_persons(given):
+    if CONFIDENCES in record and is_persons(record):
+        keywords = [(label, 1.0) for label in split_keywords(_text(given.get("label")))]
+        return Row.of_keywords(path, keywords, "known", fingerprint=fingerprint_in(given))
+    if CONFIDENCES not in record and status != "known" and is_persons(given):
         return Row(path, given["label"], 1.0, "known", fingerprint=fingerprint_in(given))
     ranks = itertools.takewhile(lambda rank: f"label_{rank}" in given, itertools.count(2))
-    return Row(
+    row = Row(
         path,
         given.get("label"),
         _number(given, "confidence") if "confidence" in given else None,
@@ -200,6 +240,20 @@ def _as_row(record: Mapping[str, Any]) -> Row:
         given.get("reason", ""),
         fingerprint_in(given),
     )
+    return _with_keywords(row, given) if CONFIDENCES in record else row
+
+
+def _with_keywords(row: Row, given: Mapping[str, Any]) -> Row:
+    labels = split_keywords(_text(given.get("guess")))
+    chances = _text(given.get(CONFIDENCES)).split(";") if labels else []
+    if len(chances) != len(labels):
+        raise _CellError(CONFIDENCES, given.get(CONFIDENCES), "a number for each keyword")
+    keywords = tuple(
+        (label, _number({CONFIDENCES: chance}, CONFIDENCES))
+        for label, chance in zip(labels, chances, strict=True)
+    )
+    label = None if row.confidence is None and not labels else join_keywords(labels)
+    return replace(row, label=label, keywords=keywords)
 
 
 def _text(cell: object) -> str:

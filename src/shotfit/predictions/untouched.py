@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from shotfit.common.errors import ShotfitError
-from shotfit.predictions.rows import AUDITED, Row, columns, read_rows
+from shotfit.predictions.rows import AUDITED, CONFIDENCES, Row, columns, read_rows
 from shotfit.tabular.writing import RowFormat, records_as_written
 
 
@@ -27,7 +27,7 @@ def is_duplicates(path: Path) -> bool:
     return False
 
 
-def earlier_rows(path: Path | None, encoding: str) -> Iterator[Row]:
+def earlier_rows(path: Path | None, encoding: str | None) -> Iterator[Row]:
     """The predictions that an output would replace, as far as it holds any."""
     with suppress(ShotfitError):
         yield from read_rows(path, encoding) if path else ()
@@ -43,7 +43,7 @@ def _work(cells: Mapping[str, Any]) -> Iterator[object]:
 
 def _is_known(cells: Mapping[str, Any]) -> bool:
     """Raises ValueError for an edited row, and for one of a format that would not show an edit."""
-    if list(cells) != columns(max(1, len(cells) // 2 - 3)):
+    if list(cells) != columns(max(1, (len(cells) - 1) // 2 - 3), CONFIDENCES in cells):
         raise ValueError(cells)
     status, is_blank = cells["status"], cells["guess"] in ("", None)
     if status == "known" and is_blank and str(cells["confidence"]) == "1.0":

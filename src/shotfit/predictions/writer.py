@@ -38,7 +38,13 @@ class RowWriter:
 
 @contextlib.contextmanager
 def open_rows(
-    path: Path | None, *, model: str, top: int = 1, resume: bool = False, identify: bool = True
+    path: Path | None,
+    *,
+    model: str,
+    top: int = 1,
+    resume: bool = False,
+    identify: bool = True,
+    multi_label: bool = False,
 ) -> Iterator[RowWriter]:
     """A writer to a .csv or .jsonl file, or of CSV to standard output.
 
@@ -48,16 +54,16 @@ def open_rows(
     def record(row: Row) -> Record:
         if identify and not row.fingerprint and row.status != "error":
             row = replace(row, fingerprint=fingerprints([row.path], cache=False)[0])
-        return as_record(row, model, top)
+        return as_record(row, model, top, multi_label)
 
     if path is None:
         if resume:
             raise ShotfitError("--resume needs a file to continue. Name it with -o.")
-        printer = _StandardOutput(Csv(columns(top)))
+        printer = _StandardOutput(Csv(columns(top, multi_label)))
         yield RowWriter(lambda row: printer.write(record(row)), Done(printer.form))
         printer.finish()
         return
-    form = format_of(path)(columns(top))
+    form = format_of(path)(columns(top, multi_label))
     check_output(path)
     with only_writer(path), contextlib.closing(_File(path, form, model, resume)) as file:
         yield RowWriter(lambda row: file.write(record(row)), file.done)
