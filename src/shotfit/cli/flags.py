@@ -95,6 +95,9 @@ Precision = Annotated[
         help="How finely to compute. auto is the fastest that suits the model; fp32 is the finest.",
     ),
 ]
+Download = Annotated[
+    bool, Option("--download", help="First fetch the pictures that are only in a cloud drive.")
+]
 NoCache = Annotated[
     bool, Option("--no-cache", help="Read every picture afresh, and keep nothing for next time.")
 ]

@@ -47,6 +47,7 @@ def run(
     device: flags.Device = None,
     precision: flags.Precision = "auto",
     no_cache: flags.NoCache = False,
+    download: flags.Download = False,
 ) -> None:
     """Label pictures with a saved model.
 
@@ -64,7 +65,7 @@ def run(
     check_output(output, *read, state)
     check_output(state, *read)
     labelled = flags.read_known(known, images, columns, encoding, inputs, not no_cache)
-    paths = find_images(inputs)
+    paths = find_images(inputs, download=download)
 
     from shotfit.common.ordering import shuffled
     from shotfit.distributed import connect

@@ -37,6 +37,7 @@ def run(
     device: flags.Device = None,
     precision: flags.Precision = "auto",
     no_cache: flags.NoCache = False,
+    download: flags.Download = False,
 ) -> None:
     """Find pictures by words or by example, or find copies.
 
@@ -52,7 +53,7 @@ def run(
     if bool(text) + bool(like) + duplicates != 1:
         raise ShotfitError("Give one thing to look for: --text TEXT, --like IMAGE or --duplicates.")
     check_output(output, *(like or ()))
-    images = find_images(folder)
+    images = find_images(folder, download=download)
     open_encoder = partial(_open_encoder, backbone, device, precision, no_cache)
     if duplicates:
         _write_duplicates(images, open_encoder, output)

@@ -7,14 +7,17 @@ from typing import Any
 
 from shotfit.common.errors import ShotfitError, listed, warn
 from shotfit.common.files import StrPath
+from shotfit.common.progress import counting
 from shotfit.datasets.catalogues import read_catalogue
 from shotfit.datasets.dataset import Dataset, join
 from shotfit.datasets.exports import is_record_list
 from shotfit.datasets.folders import read_folder
 from shotfit.datasets.projects import is_project, read_project
 from shotfit.datasets.splits import Split, read_split_file
+from shotfit.images import cloud
 from shotfit.images.formats import is_image
-from shotfit.images.walking import Sieve, files_under, identities
+from shotfit.images.pages import warn_of_pages
+from shotfit.images.walking import Sieve, identities
 from shotfit.tabular.text import cannot_read
 
 
@@ -62,13 +65,18 @@ def read_labels(
     return read_dataset(sources, split, **reading, guesses=True).without_guesses()
 
 
-def find_images(inputs: StrPath | Iterable[StrPath]) -> list[str]:
-    """The files as given, and the images in the folders at any depth, each once."""
+def find_images(inputs: StrPath | Iterable[StrPath], *, download: bool = False) -> list[str]:
+    """The files as given, and the images in the folders at any depth, each once.
+
+    Those that a cloud drive keeps off the disk are counted in a warning, unless `download`.
+    """
     given = [os.fspath(source) for source in _several(inputs)]
+    if download:
+        _download(given)
     found: dict[str, str] = {}
     sieve = Sieve()
     for name, path in [(name, _existing(name)) for name in given]:
-        images = map(str, sieve.images(files_under(path))) if path.is_dir() else [name]
+        images = map(str, sieve.under(path)) if path.is_dir() else [name]
         for image, file in identities(images):
             found.setdefault(file, image)
     if not found:
@@ -78,7 +86,17 @@ def find_images(inputs: StrPath | Iterable[StrPath]) -> list[str]:
         )
     if passed_over := sieve.summary():
         warn(passed_over)
+    warn_of_pages(found.values())
     return list(found.values())
+
+
+def _download(given: Sequence[str]) -> None:
+    sieve = Sieve()
+    for path in map(Path, given):
+        list(sieve.under(path) if path.is_dir() else sieve.images([path]))
+    with counting("Downloading") as progress:
+        for file, reason in cloud.download(sieve.in_cloud, progress).items():
+            warn(f"Cannot download {file}: {reason}")
 
 
 def _several(sources: StrPath | Iterable[StrPath]) -> Iterable[StrPath]:

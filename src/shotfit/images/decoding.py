@@ -17,6 +17,7 @@ from PIL import Image, UnidentifiedImageError
 
 from shotfit.common.errors import ShotfitError, UnreadableImageError
 from shotfit.images import formats
+from shotfit.images.cloud import NOT_HERE, is_in_cloud
 from shotfit.images.limits import TOO_LARGE, RefusedError, room_for
 from shotfit.images.readers import camera_raw, jpeg_xl, ordinary, pdf, tiff
 from shotfit.images.reducing import working_bytes
@@ -75,6 +76,13 @@ def content_digest(source: ImageSource) -> bytes:
         digest = hashlib.sha256(repr((image.mode, image.size, turn_of(image), colours)).encode())
         digest.update(image.tobytes())
         return digest.digest()
+
+
+@contextlib.contextmanager
+def opened(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """The file, for a reader. Any failure within becomes an `UnreadableImageError`."""
+    with _reading(path), _open_file(path) as file:
+        yield file
 
 
 def steady(sources: Iterable[ImageSource]) -> Iterator[ImageSource]:
@@ -159,6 +167,8 @@ def _reason(error: Exception) -> str:
 def _open_file(path: _File) -> io.BufferedReader | io.BytesIO:
     if isinstance(path, bytes):
         return io.BytesIO(path)
+    if is_in_cloud(path):
+        raise RefusedError(NOT_HERE)
     if Path(path).exists() and not Path(path).is_file():  # Opening a pipe would wait for ever.
         raise RefusedError("it is not an ordinary file.")
     return Path(path).open("rb")

@@ -11,6 +11,7 @@ from typing import Any
 
 from shotfit.common.files import StrPath, cache_folder, stamp_of
 from shotfit.common.streams import batches, prefetched
+from shotfit.images.cloud import is_in_cloud
 from shotfit.images.identity import picture_hash
 from shotfit.images.walking import common_folders, identities, images_under, starts_of
 
@@ -76,14 +77,14 @@ def follow(
     """For each file and the fingerprint that it had, the file that holds that picture now.
 
     One that has moved is sought among the files and folders `near`. If it is nowhere, it keeps its
-    missing file, or gets None if another picture is in that. A file without a fingerprint is taken
-    at its word.
+    missing file, or gets None if another picture is in that. A file without a fingerprint, or
+    one that is in the cloud, is taken at its word.
     """
     found: list[str | None] = list(files)
     marked = {at: file for at, file in enumerate(files) if marks[at]}
     lost: dict[str, list[int]] = defaultdict(list)
     for at, now in zip(list(marked), fingerprints(marked.values(), cache), strict=True):
-        if now != marks[at]:
+        if now != marks[at] and (now or not is_in_cloud(marked[at])):
             lost[marks[at]].append(at)
             found[at] = None if now else marked[at]
             del marked[at]

@@ -5,6 +5,7 @@ import re
 from pathlib import Path, PurePath
 from typing import BinaryIO
 
+from shotfit.images.cloud import is_in_cloud
 from shotfit.images.readers import pdf
 
 # Not all that Pillow knows: it hands some formats to outside programs.
@@ -23,6 +24,11 @@ _SUFFIX = re.compile(
     r"\.(jpe?g|jpe|jfif|png|webp|avif|hei[cf]|hif|tiff?|bmp|gif|jp[2fx]|j2k|p[bgpn]m|jxl|pdf"
     rf"|{_RAW_SUFFIXES})",
     re.IGNORECASE,
+)
+
+# The thumbnails and proxies of cameras, editors and media players. Most are JPEGs within.
+_PREVIEW_SUFFIX = re.compile(
+    r"\.(thm|thumb(nail)?|thb|tbn|tn[13l]?|scr|co[fpt]|lrprev|ithmb|prv|preview)", re.IGNORECASE
 )
 
 
@@ -80,7 +86,7 @@ def is_image(path: Path) -> bool:
     if is_named and suffix.lower() != ".pdf":
         return True
     try:
-        if not path.is_file():
+        if _PREVIEW_SUFFIX.fullmatch(suffix) or is_in_cloud(path) or not path.is_file():
             return is_named
         with path.open("rb") as file:
             if PDF.match(start := start_of(file)):

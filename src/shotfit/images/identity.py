@@ -10,33 +10,36 @@ import os
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from shotfit.common.errors import UnreadableImageError
 from shotfit.common.files import StrPath
 from shotfit.images import formats
+from shotfit.images.cloud import is_in_cloud
 from shotfit.images.decoding import decode
+from shotfit.images.pages import later_pages, page_count
 
 _BLOCK = 2**20  # bytes
 _DECODED_SIDE = 512
-_MOST_PAGES = 1000
+_MOST_PAGES, _MOST_DECODED_PAGES = 1000, 20
 
 
 def picture_hash(path: StrPath) -> str | None:
     """32 hex digits that only a change to the pixels alters. None if the file cannot be read.
 
-    A file that is no picture, or is damaged, has the hash of all its bytes.
+    A file that is no picture, is damaged or has very many pages has the hash of all its bytes.
     """
     try:
-        if not Path(path).is_file():  # Opening a pipe would wait for ever.
+        if is_in_cloud(path) or not Path(path).is_file():  # Opening a pipe would wait for ever.
             return None
         with Path(path).open("rb") as file, suppress(Exception):  # Damage can raise any kind.
             if found := _hash_of(_pixel_data(file)):
                 return found
         with suppress(UnreadableImageError):
-            image = decode(path, _DECODED_SIDE)
-            return _hash_of(iter([repr(image.size).encode(), image.tobytes()]))
+            if page_count(path) <= _MOST_DECODED_PAGES:
+                return _hash_of(_decoded(path))
         with Path(path).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:32]
     except (OSError, ValueError):
@@ -49,6 +52,12 @@ def _hash_of(parts: Iterator[bytes]) -> str | None:
         digest.update(part)
         length += len(part)
     return digest.hexdigest()[:32] if length else None
+
+
+def _decoded(path: StrPath) -> Iterator[bytes]:
+    later = later_pages(path, _DECODED_SIDE) if page_count(path) > 1 else ()
+    for image in chain([decode(path, _DECODED_SIDE)], later):
+        yield repr(image.size).encode() + image.tobytes()
 
 
 def _pixel_data(file: BinaryIO) -> Iterator[bytes]:
@@ -107,7 +116,7 @@ def _tiff(file: BinaryIO) -> Iterator[bytes]:
                 colours = b"" if page.colormap is None else page.colormap.tobytes()
                 yield repr((page.shape, int(page.photometric))).encode() + colours
                 for at, length in zip(page.dataoffsets, page.databytecounts, strict=True):
-                    yield from _span(file, at, length)
+                    yield from _span(file, at, length) if length else [b"an empty tile"]
 
 
 def _boxed(file: BinaryIO) -> Iterator[bytes]:

@@ -8,13 +8,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PureWindowsPath
 
-from shotfit.common.errors import warn
+from shotfit.common.errors import either, in_app, warn
 from shotfit.common.files import StrPath
-from shotfit.images.formats import is_image
+from shotfit.images.cloud import is_in_cloud, real_name
+from shotfit.images.formats import has_image_suffix, is_image
+from shotfit.images.libraries import lacking_originals, previews_in
 
 # Recycle bins, snapshots and thumbnails. Plain words such as "trash" may be somebody's classes.
 _JUNK = re.compile(
-    r"__macosx|__pycache__|lost\+found|found\.\d{3}|dfsrprivate|.*\.lrdata"
+    r"__macosx|__pycache__|lost\+found|found\.\d{3}|dfsrprivate"
     r"|system volume information|network trash folder|temporary items|(?-i:RECYCLER)"
     r"|[#@$~_]+(recycle[dr]?|recycle[ ._-]?bin|(recently-)?snapshots?|snapsht)"
     r"|@(eadir|__thumb|tmp|sharebin|sharesnap|transcode|syno\w+|gmt-[\d.-]+)",
@@ -23,7 +25,7 @@ _JUNK = re.compile(
 # Notes, tables, sidecars and shotfit's own files: nobody expects a row for these.
 _NOT_PICTURES = re.compile(
     r"|txt|md|rst|log|db|ini|csv|tsv|xls[xmb]?|ods|jsonl?|xml|ya?ml|toml|html|py|ipynb|xmp|aae"
-    r"|shotfit|partial|state|sqlite|lock"
+    r"|shotfit|partial|state|sqlite|lock|thm"
 )
 _MOST_KINDS = 12
 # What ExifTool, editors and browsers leave beside a file. Each holds a picture, or part of one.
@@ -36,24 +38,35 @@ SORT_RECORD = ".shotfit-sort.csv"  # in each folder that `sort` has filled
 
 
 def listing(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The subfolders and the files of a folder, each sorted by name."""
+    """The subfolders and the files of a folder, each sorted by name.
+
+    A cloud drive's placeholder is given as the file that it stands for, which does not exist yet.
+    """
     try:
         with os.scandir(folder) as scan:
-            entries = [(entry.name, _is_folder(entry)) for entry in scan]
+            entries = {real_name(entry.name): _is_folder(entry) for entry in scan}
     except OSError as error:
         warn(f"Skipped the folder {folder}: {error.strerror}.")
         return [], []
-    folders: list[Path] = []
-    files: list[Path] = []
-    for name, is_folder in sorted(entries, key=lambda e: (unicodedata.normalize("NFC", e[0]), e)):
-        is_backup = not is_folder and _BACKUP.fullmatch(name)
+    folders: list[str] = []
+    files: list[str] = []
+    for name in sorted(entries, key=lambda name: (unicodedata.normalize("NFC", name), name)):
+        is_backup = not entries[name] and _BACKUP.fullmatch(name)
         if not (name.startswith(".") or _JUNK.fullmatch(name) or is_backup):
-            (folders if is_folder else files).append(folder / name)
-    return folders, files
+            (folders if entries[name] else files).append(name)
+    previews = previews_in(folder, folders, files)
+    return (
+        [folder / name for name in folders if name not in previews],
+        [folder / name for name in files if name not in previews],
+    )
 
 
 def files_under(folder: Path, inside: Path | None = None, quietly: bool = False) -> Iterator[Path]:
     """A folder's files, then those of its subfolders. Links never lead back up to `inside`."""
+    return (file for _, files in _walk(folder, inside, quietly) for file in files)
+
+
+def _walk(folder: Path, inside: Path | None, quietly: bool) -> Iterator[tuple[Path, list[Path]]]:
     visited = set()
     pending = [(folder, [inside.resolve()] if inside else [])]
     while pending:
@@ -70,12 +83,13 @@ def files_under(folder: Path, inside: Path | None = None, quietly: bool = False)
                 )
             continue
         folders, files = listing(current)
-        yield from files
+        yield current, files
         pending += [(child, [*above, real]) for child in reversed(folders)]
 
 
 def images_under(folder: Path, inside: Path | None = None) -> Iterator[Path]:
-    return filter(is_image, files_under(folder, inside))
+    """The pictures that are on the disk. A `Sieve` also tells what was left out."""
+    return Sieve().images(files_under(folder, inside))
 
 
 def common_folders(files: Iterable[str], above: Iterable[Path] = ()) -> list[Path]:
@@ -122,20 +136,58 @@ def _whole(path: StrPath) -> Path:
 
 
 class Sieve:
-    """Keeps the images, and counts the other files by their extensions."""
+    """Keeps the pictures that are on the disk, and counts what else it meets.
+
+    Attributes:
+        in_cloud: The pictures that a cloud drive would have to download. None has been opened.
+    """
 
     def __init__(self) -> None:
+        self.in_cloud: list[Path] = []
         self._passed_over: Counter[str] = Counter()
+        self._lacking: dict[Path, int] = {}
+
+    def under(self, folder: Path, inside: Path | None = None) -> Iterator[Path]:
+        """The pictures of a folder at any depth, in the order of `files_under`."""
+        for current, files in _walk(folder, inside, quietly=False):
+            if count := lacking_originals(current):
+                self._lacking[current] = count
+            yield from self.images(files)
 
     def images(self, files: Iterable[Path]) -> Iterator[Path]:
         for file in files:
-            if is_image(file):
+            if has_image_suffix(file.name) and is_in_cloud(file):
+                self.in_cloud.append(file)
+            elif is_image(file):
                 yield file
             else:
                 self._passed_over[file.suffix.lower()] += 1
 
     def summary(self) -> str:
-        """A sentence for the user; empty if nothing but notes and the like was passed over."""
+        """Sentences for the user; none if nothing but notes and the like was passed over."""
+        lacking = (
+            f"{library.name} has only a preview of {count:,} of its items, so they are left out: "
+            "in the settings of Photos, under iCloud, choose 'Download Originals to this Mac'."
+            for library, count in self._lacking.items()
+        )
+        return " ".join(filter(None, (self._of_cloud(), *lacking, self._of_other_kinds())))
+
+    def _of_cloud(self) -> str:
+        if not (count := len(self.in_cloud)):
+            return ""
+        first = self.in_cloud[0]
+        drive = "a cloud drive" if first.exists() else "iCloud"
+        by_hand = (
+            "To use them, right-click their folder and choose 'Always keep on this device' or "
+            f"'Download Now'{either(', or give predict or search --download', '')}."
+        )
+        return (
+            f"{count:,} {'pictures are' if count > 1 else 'picture is'} in {drive} and not on this "
+            f"disk, and so left out ({first}{', and others' * (count > 1)}). "
+            + in_app("Press “Fetch them”, in Settings.", by_hand)
+        )
+
+    def _of_other_kinds(self) -> str:
         if all(_NOT_PICTURES.fullmatch(suffix[1:]) for suffix in self._passed_over):
             return ""
         kinds = [

@@ -38,6 +38,12 @@ def read(file: BinaryIO, at_least: int | None) -> Image.Image:
         raise
 
 
+def read_page(file: BinaryIO, at_least: int | None, number: int) -> Image.Image:
+    image = opened(file)
+    image.seek(number)
+    return loaded(image, at_least)
+
+
 def opened(file: BinaryIO) -> Image.Image:
     """The image, of which only the header has been read."""
     image = Image.open(file, formats=formats.PILLOW_FORMATS)

@@ -1,4 +1,4 @@
-"""The first page of a PDF file, through PDFium."""
+"""The pages of a PDF file, through PDFium."""
 
 import contextlib
 import math
@@ -17,7 +17,12 @@ _ONE_AT_A_TIME = threading.Lock()  # PDFium is not safe to call from two threads
 
 
 def read(file: BinaryIO, at_least: int | None) -> Image.Image:
-    with _first_page(file) as page:
+    return read_page(file, at_least, 0)
+
+
+def read_page(file: BinaryIO, at_least: int | None, number: int) -> Image.Image:
+    with _document(file) as document:
+        page = document[number]
         width, height = page.get_size()
         scale = _LONG_SIDE / max(width, height)
         if at_least:
@@ -28,10 +33,16 @@ def read(file: BinaryIO, at_least: int | None) -> Image.Image:
             return finished(bitmap.to_pil())
 
 
+def page_count(file: BinaryIO) -> int:
+    with _document(file) as document:
+        return len(document)
+
+
 def is_document(file: BinaryIO) -> bool:
     """Whether its first page is mainly text, unlike a scan, a photograph or a drawing."""
     try:
-        with _first_page(file) as page:
+        with _document(file) as document:
+            page = document[0]
             # An image within a form is measured in the form's own units, so take the form.
             boxes = [_outermost(image).get_bounds() for image in _images(page)]
             covered = sum((right - left) * (top - bottom) for left, bottom, right, top in boxes)
@@ -42,14 +53,13 @@ def is_document(file: BinaryIO) -> bool:
 
 
 @contextlib.contextmanager
-def _first_page(file: BinaryIO) -> Iterator[Any]:
+def _document(file: BinaryIO) -> Iterator[Any]:
     import pypdfium2
 
     file.seek(0)
     try:
         with _ONE_AT_A_TIME, contextlib.closing(pypdfium2.PdfDocument(file)) as document:
-            page = document[0]
-            yield page
+            yield document
     except pypdfium2.PdfiumError as error:
         raise RefusedError(
             "the PDF is damaged, or locked by a password. Save its page as PNG or JPEG."

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import math
 import os
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 from PIL import ExifTags, Image, TiffImagePlugin
@@ -24,6 +24,7 @@ _SENSOR_DATA = (32803, 34892)
 _JPEG_COMPRESSIONS = (6, 7)
 _ALPHAS = {1: "a", 2: "A"}
 _GDAL_NO_DATA = 42113
+_BIG_TIFF = 43
 _PAGES_SEARCHED = 8
 _PILLOW_FAILURES = (OSError, TypeError, ValueError)
 
@@ -41,16 +42,58 @@ def read(file: BinaryIO, at_least: int | None) -> Image.Image:
 
     file.seek(0)
     with tifffile.TiffFile(file) as tiff:
-        page = _main_page(tiff)
-        if page.photometric in _SENSOR_DATA:
-            return camera_raw.read(file, at_least)
-        size = (page.imagewidth, page.imagelength)
-        check_size(size)
-        _check_whole(page, file)
-        chunk_bytes = page.nbytes // max(1, len(page.databytecounts))
-        with room_for(page.nbytes + 2 * chunk_bytes + working_bytes(size, at_least)):
-            image = _samples(page, file).image(at_least)
-            return finished(image, page.iccprofile, TURNS.get(page.tags.valueof(Tag.Orientation)))
+        return _decoded(_main_page(tiff), file, at_least)
+
+
+def read_page(file: BinaryIO, at_least: int | None, number: int) -> Image.Image:
+    import tifffile
+
+    file.seek(0)
+    with tifffile.TiffFile(file) as tiff:
+        return _decoded(tiff.pages.get(number), file, at_least)
+
+
+def page_numbers(file: BinaryIO) -> list[int]:
+    """Of the images that are no thumbnail, mask or smaller level of a pyramid."""
+    if not _has_second_image(file):  # tifffile takes ten times as long to tell
+        return [0]
+    import tifffile
+
+    file.seek(0)
+    with tifffile.TiffFile(file) as tiff:
+        main = _main_page(tiff)
+
+        def is_page(page: Any) -> bool:
+            across, down = page.imagewidth / main.imagewidth, page.imagelength / main.imagelength
+            is_level = across < 0.6 and math.isclose(across, down, rel_tol=0.02)
+            return not (page.is_reduced or page.is_mask or (is_level and main.is_tiled))
+
+        return [number for number, page in enumerate(tiff.pages) if is_page(page)] or [0]
+
+
+def _has_second_image(file: BinaryIO) -> bool:
+    """Whether the first directory points to another."""
+    order: Literal["little", "big"] = "little" if formats.start_of(file)[:2] == b"II" else "big"
+
+    def number(at: int, size: int) -> int:
+        file.seek(at)
+        return int.from_bytes(file.read(size), order)
+
+    pointer, count, entry = (8, 8, 20) if number(2, 2) == _BIG_TIFF else (4, 2, 12)  # bytes
+    first = number(pointer, pointer)
+    return number(first + count + entry * number(first, count), pointer) > 0
+
+
+def _decoded(page: Any, file: BinaryIO, at_least: int | None) -> Image.Image:
+    if page.photometric in _SENSOR_DATA:
+        return camera_raw.read(file, at_least)
+    size = (page.imagewidth, page.imagelength)
+    check_size(size)
+    _check_whole(page, file)
+    chunk_bytes = page.nbytes // max(1, len(page.databytecounts))
+    with room_for(page.nbytes + 2 * chunk_bytes + working_bytes(size, at_least)):
+        image = _samples(page, file).image(at_least)
+        return finished(image, page.iccprofile, TURNS.get(page.tags.valueof(Tag.Orientation)))
 
 
 def is_plain(file: BinaryIO) -> bool:
@@ -75,10 +118,22 @@ def _opened_if_plain(file: BinaryIO) -> Image.Image:
         or compression == "webp"
         or (tags.get(Tag.PlanarConfiguration) == 2 and kind not in (_RGB, _YCBCR))
         or (tags.get(Tag.PlanarConfiguration) == 2 and Tag.ExtraSamples in tags)
+        or _has_gaps(image)
         or (kind in (_MIN_IS_BLACK, _RGB) and _is_wasteful(image))
     ):
         raise ValueError("not a plain TIFF")
     return image
+
+
+def _has_gaps(image: TiffImagePlugin.TiffImageFile) -> bool:
+    """A sparse file leaves out its empty tiles, and Pillow would read the header in their place."""
+    tags = image.tag_v2
+    offsets = tags.get(Tag.TileOffsets) or tags.get(Tag.StripOffsets, ())
+    lengths = tags.get(Tag.TileByteCounts) or tags.get(Tag.StripByteCounts, ())
+    width, height = tags[Tag.ImageWidth], tags[Tag.ImageLength]
+    across = math.ceil(width / (tags.get(Tag.TileWidth) or width))
+    down = math.ceil(height / (tags.get(Tag.TileLength) or tags.get(Tag.RowsPerStrip) or height))
+    return 0 in offsets or (0 in lengths and any(lengths)) or 0 < len(offsets) < across * down
 
 
 def _is_wasteful(image: Image.Image) -> bool:
@@ -104,7 +159,7 @@ def _check_whole(page: Any, file: BinaryIO) -> None:
         )
     ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
     is_cut = page.compression > 1 and max(ends, default=0) > file.seek(0, os.SEEK_END)
-    if is_cut or len(page.dataoffsets) < math.prod(page.chunked):
+    if is_cut or not any(page.dataoffsets) or len(page.dataoffsets) < math.prod(page.chunked):
         raise ValueError("some of its pixels are missing")
 
 
