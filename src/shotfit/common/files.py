@@ -5,6 +5,7 @@ import filecmp
 import itertools
 import os
 import stat
+import sys
 import time
 import uuid
 import zlib
@@ -153,4 +154,33 @@ def stamp_of(path: StrPath) -> Stamp | None:
         facts = os.stat(path)  # noqa: PTH116 (a Path for each file of an archive costs seconds)
     except (OSError, ValueError):
         return None
-    return Stamp(facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_ino)
+    changed = _change_time(path) or facts.st_ctime_ns
+    return Stamp(facts.st_size, facts.st_mtime_ns, changed, facts.st_ino)
+
+
+if sys.platform == "win32":
+    import ctypes
+    from ctypes.wintypes import DWORD, HANDLE, LPCWSTR, LPVOID
+
+    _READ_ATTRIBUTES, _SHARE_ALL, _OPEN_EXISTING, _BASIC_INFO = 0x80, 7, 3, 0
+    _FOLDERS_TOO, _NO_RECALL = 0x2000000, 0x100000
+    _TICKS_UNTIL_1970 = 116_444_736_000_000_000  # of 100 ns, from 1601
+    _KERNEL = ctypes.WinDLL("kernel32")
+    _KERNEL.CreateFileW.argtypes = LPCWSTR, DWORD, DWORD, LPVOID, DWORD, DWORD, HANDLE
+    _KERNEL.CreateFileW.restype = HANDLE
+
+    def _change_time(path: StrPath) -> int:
+        """Windows keeps one, but Python gives the time of creation for it. 0 if there is none."""
+        opening = _READ_ATTRIBUTES, _SHARE_ALL, None, _OPEN_EXISTING, _FOLDERS_TOO | _NO_RECALL
+        handle = HANDLE(_KERNEL.CreateFileW(os.fspath(path), *opening, None))
+        if handle.value == HANDLE(-1).value:
+            return 0
+        info = (ctypes.c_int64 * 5)()  # created, accessed, written, changed, attributes
+        _KERNEL.GetFileInformationByHandleEx(handle, _BASIC_INFO, info, ctypes.sizeof(info))
+        _KERNEL.CloseHandle(handle)
+        return 100 * max(0, int(info[3]) - _TICKS_UNTIL_1970)
+
+else:
+
+    def _change_time(path: StrPath) -> int:
+        return 0  # `st_ctime` is that.
