@@ -74,6 +74,14 @@ def field_of(request: Request) -> Field:
     raise ShotfitError("That field has been removed, so nothing was changed. Undo brings it back.")
 
 
+def explained(error: Exception) -> str:
+    """For the page. A fault of our own also leaves its traceback on standard error."""
+    if isinstance(error, ShotfitError):
+        return str(error)
+    traceback.print_exception(error)
+    return f"Something went wrong ({error!r}). Your work is safe."
+
+
 def _failure(_: Request, error: Exception) -> Response:
     match error:
         case ShotfitError():
@@ -84,5 +92,4 @@ def _failure(_: Request, error: Exception) -> Response:
             problem = error.errors()[0]
             where = ".".join(map(str, problem["loc"][:1])) or "the body"
             return as_json({"error": f"Not understood: {where}: {problem['msg']}."}, 400)
-    traceback.print_exception(error)
-    return as_json({"error": f"Something went wrong ({error!r}). Your work is safe."}, 500)
+    return as_json({"error": explained(error)}, 500)

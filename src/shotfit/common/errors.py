@@ -2,7 +2,11 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
 class ShotfitError(Exception):
@@ -71,7 +75,20 @@ def setting(name: str, value: object) -> str:
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, ShotfitWarning, stacklevel=3)
+    if (collected := _collected.get()) is None:
+        warnings.warn(message, ShotfitWarning, stacklevel=3)
+    elif message not in collected:
+        collected.append(message)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """This thread's warnings, in place of showing them. `catch_warnings` takes every thread's."""
+    token = _collected.set(collected := list[str]())
+    try:
+        yield collected
+    finally:
+        _collected.reset(token)
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> ShotfitError:
