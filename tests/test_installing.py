@@ -1,13 +1,18 @@
 """shotfit outside the checkout, as pip installs it."""
 
+import ast
 import os
 import shutil
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
 from browsing import settle
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
 
@@ -69,6 +74,25 @@ def test_the_app_opens_with_all_its_assets(site, outside, siglip, train, browser
             app.kill()
     assert set(answers.values()) == {200}
     assert {".js", ".css"} <= {Path(address).suffix for address in answers}
+
+
+def test_every_library_that_is_imported_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    extras = [own for name, own in project["optional-dependencies"].items() if name != "dev"]
+    lines = [line for own in (project["dependencies"], *extras) for line in own]
+    declared = {canonicalize_name(Requirement(line).name) for line in lines}
+    imported = set()
+    for path in (ROOT / "src").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                names = [node.module] if hasattr(node, "module") else [a.name for a in node.names]
+                imported |= {name.partition(".")[0] for name in names}
+    providers = packages_distributions()
+    assert not {
+        name
+        for name in imported - {"shotfit", *sys.stdlib_module_names}
+        if declared.isdisjoint(map(canonicalize_name, providers.get(name, [name])))
+    }
 
 
 @pytest.mark.skipif(not shutil.which("make"), reason="there is no make on PATH")
