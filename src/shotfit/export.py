@@ -63,6 +63,8 @@ def export(predictor: Predictor, path: Path) -> None:
         preprocessing=json.dumps(_resizing(predictor)),
         shotfit_version=VERSION,
     )
+    if predictor.multi_label:
+        model.metadata_props["lines"] = json.dumps(predictor.lines.tolist())
     weights = sum(v.const_value.nbytes for v in model.graph.initializers.values() if v.const_value)
     if weights > 0.99 * LIMIT_BYTES:  # the rest is for the nodes
         raise ShotfitError(
@@ -82,7 +84,7 @@ class _Graph(nn.Module):
         self.predictor = predictor
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.predictor.logits(self.predictor.model.image_features(pixels)).softmax(1)
+        return self.predictor.probabilities(self.predictor.model.image_features(pixels))
 
 
 def _attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:

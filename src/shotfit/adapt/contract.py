@@ -95,7 +95,7 @@ class Unadapted(Adapter[None]):
         return 16
 
     def probabilities(self, features: Tensor, targets: list[int] | None) -> Tensor:
-        return self.predictor.logits(features[:, 0]).softmax(1)
+        return self.predictor.probabilities(features[:, 0])
 
 
 def by_confidence(log_probabilities: Tensor) -> Tensor:

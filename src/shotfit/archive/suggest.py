@@ -23,6 +23,7 @@ from shotfit.fitting.learning import learn_from_index
 from shotfit.images.decoding import name_of
 from shotfit.images.walking import identity
 from shotfit.predictions.rows import Row
+from shotfit.scoring.keywords import score_keywords
 from shotfit.scoring.predictor import Predictor
 from shotfit.scoring.scores import score_pictures
 from shotfit.training.contract import unit
@@ -144,8 +145,13 @@ def _layers(pictures: Pictures, positions: Positions) -> list[coverage.Matrix]:
 
 
 def _doubt(pool: Pictures, predictor: Predictor | None) -> coverage.Matrix:
-    """One less the lead of the likeliest class over the next."""
+    """From 0 to 1. With one class a picture, one less the lead of the likeliest over the next."""
     if predictor is None:
         return np.ones(len(pool), np.float32)
+    if predictor.multi_label:
+        chances = score_keywords(predictor, pool).probabilities
+        # A doubt about a rare keyword counts for more, since it has fewer pictures to learn from.
+        doubt: coverage.Matrix = (chances * (1 - chances)) @ (1 + chances.sum(0)) ** -0.5
+        return doubt / doubt.max(initial=1e-12)
     best, second = score_pictures(predictor, pool, top=2).probabilities.T
     return torch.sub(1, best - second).numpy()

@@ -23,7 +23,7 @@ _KINDS: dict[type, tuple[type, str]] = {
 _HEADING = "Options:"
 # What each class has gained since its first release. At its default, it changes no stored id.
 _ADDED = {
-    "Auto": ["tune"],
+    "Auto": ["tune", "multi_label"],
     "CoCoOp": ["meta_width"],
     "Deep": ["progressive"],
     "DynaPrompt": ["version", "slots"],

@@ -21,7 +21,9 @@ from shotfit.tabular.tables import find_table
 from shotfit.tabular.text import loose, read_lines
 
 Status = Literal["ok", "unsure", "known", "error"]
-Reason = Literal["", "between classes", "like none", "not assured", "unchecked", "trained on"]
+Reason = Literal[
+    "", "between classes", "like none", "not assured", "unchecked", "trained on", "partial"
+]
 
 FIXED_COLUMNS = ("path", "label", "confidence", "status", "error")
 LAST_COLUMNS = ("model", "reason", "fingerprint", "guess")  # Format 1 has one, and format 2 two.
@@ -53,6 +55,7 @@ class Row:
         reason: Why the row is unsure: "between classes", "like none" (of the classes) or "not
             assured" (by an audit). On any row, "trained on" marks one of the training images.
             "unchecked" is a project's confident guess, which its owner wants used without a check.
+            "partial" marks your own keywords, where others have not been asked about.
         fingerprint: A hash of the picture in the file, by which the row finds it after a move.
         keywords: Each keyword given, with its probability. None unless the row is of keywords.
     """
@@ -226,7 +229,9 @@ def _as_row(record: Mapping[str, Any]) -> Row:
         raise _CellError("status", given.get("status"), "ok, unsure, known or error")
     if CONFIDENCES in record and is_persons(record):
         keywords = [(label, 1.0) for label in split_keywords(_text(given.get("label")))]
-        return Row.of_keywords(path, keywords, "known", fingerprint=fingerprint_in(given))
+        reason = "partial" if given.get("reason") == "partial" else ""
+        mark = fingerprint_in(given)
+        return Row.of_keywords(path, keywords, "known", reason=reason, fingerprint=mark)
     if CONFIDENCES not in record and status != "known" and is_persons(given):
         return Row(path, given["label"], 1.0, "known", fingerprint=fingerprint_in(given))
     ranks = itertools.takewhile(lambda rank: f"label_{rank}" in given, itertools.count(2))

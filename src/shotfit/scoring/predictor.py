@@ -14,6 +14,7 @@ from shotfit.common.labels import Label, is_none_of_these
 from shotfit.datasets.classes import Class, match_labels
 from shotfit.features.cache import FeatureCache
 from shotfit.features.encoder import Encoder
+from shotfit.methods.keywords import KeywordModel
 from shotfit.methods.registry import methods_that
 from shotfit.predictions.rows import Row
 from shotfit.scoring.texts import usable, warn_of_texts
@@ -61,6 +62,17 @@ class Predictor:
     def backbone(self) -> Backbone:
         return self.model.backbone
 
+    @property
+    def multi_label(self) -> bool:
+        """Whether its classes are keywords, of which a picture has any number."""
+        return self.method.traits.multi_label
+
+    @property
+    def lines(self) -> Tensor:
+        """Only for keywords: the probability from which each is given."""
+        assert isinstance(self.model, KeywordModel)
+        return self.model.lines
+
     @cached_property
     def labels(self) -> list[Label]:
         return [known.label for known in self.classes]
@@ -85,6 +97,10 @@ class Predictor:
             return self.model.logits(images) / self.temperature
         classes = self.class_features if classes is None else classes
         return self.model.score(images, classes) / self.temperature
+
+    def probabilities(self, images: Tensor) -> Tensor:
+        logits = self.logits(images)
+        return logits.sigmoid() if self.multi_label else logits.softmax(1)
 
     def marked(self, row: Row, digest: bytes) -> Row:
         """The row, with a note if the picture with this content digest was trained on."""
@@ -144,7 +160,7 @@ class Predictor:
             merged = list(usable(merged, self.method, self.backbone, self.model.templates))
         sources = dict(zip(merged, matches, strict=True))
         classes = in_order(sources)
-        if len({known.label for known in classes}) < max(2, len(wanted)):
+        if len({known.label for known in classes}) < max(1 if self.multi_label else 2, len(wanted)):
             raise ShotfitError(
                 f"Cannot choose among {listed(given.label for given in wanted)}. "
                 "Give at least two classes, each once."

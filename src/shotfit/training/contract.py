@@ -30,6 +30,7 @@ class Traits:
     closed_form: bool = False  # refitting is cheap enough to cross-validate
     unlabelled: bool = False  # it can learn from unlabelled images
     calibrated: bool = False  # it sets its own confidence, so the engine fits no temperature
+    multi_label: bool = False  # each class is a keyword, with a probability of its own
 
 
 @dataclass(frozen=True, kw_only=True)
