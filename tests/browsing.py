@@ -1,5 +1,8 @@
 """Reading and working a page in the browser."""
 
+import csv
+from pathlib import Path
+
 from axe_playwright_python.sync_playwright import Axe
 
 
@@ -21,9 +24,43 @@ def press(page, *keys):
 
 
 def type_class(page, name):
-    press(page, "/")
-    page.keyboard.insert_text(name)
+    """Key by key, straight at the page."""
+    page.keyboard.type(name)
     press(page, "Enter")
+
+
+def _wait(page, milliseconds):
+    """By the page's own clock, from when it has drawn what it shows."""
+    settle(page, "body")
+    page.evaluate(
+        """async (time) => {
+            for (const _ of [1, 2]) await new Promise(requestAnimationFrame);
+            for (const part of [60, time]) await new Promise((done) => setTimeout(done, part));
+        }""",
+        milliseconds,
+    )
+
+
+def glance(page):
+    """Long enough for one picture that has come into sight to take a label."""
+    _wait(page, 270)
+
+
+def look(page):
+    """Long enough for all that is in sight to be accepted."""
+    _wait(page, 1020)
+
+
+def saved(page):
+    page.wait_for_selector(".card.unsaved", state="detached")
+
+
+def downloaded(page, path):
+    with page.expect_download() as download:
+        page.click("#download")
+    download.value.save_as(path)
+    with Path(path).open(encoding="utf-8-sig", newline="") as file:
+        return {row["path"]: row["label"] for row in csv.DictReader(file)}
 
 
 def violations(page):

@@ -1,6 +1,5 @@
 """The review page and the report, driven in a browser."""
 
-import csv
 import hashlib
 import itertools
 import json
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from browsing import counts, names, press, texts, type_class, violations
+from browsing import counts, downloaded, glance, look, names, press, texts, type_class, violations
 from PIL import Image
 from sklearn.metrics import confusion_matrix
 
@@ -37,14 +36,6 @@ MARKUP += ["__proto__", "$data &amp;", "007"]
 LONG = "Magpies on a plum branch, with a border of clouds and coins 喜鹊登梅"
 
 
-def downloaded(page, path):
-    with page.expect_download() as download:
-        page.click("#download")
-    download.value.save_as(path)
-    with Path(path).open(encoding="utf-8-sig", newline="") as file:
-        return {row["path"]: row["label"] for row in csv.DictReader(file)}
-
-
 def test_corrections_survive_a_reload_and_reach_the_next_fit(run, visit, clip, train, test):
     shutil.copytree(test, "archive")
     run("fit", train, "-o", "m", "--backbone", clip)
@@ -54,12 +45,15 @@ def test_corrections_survive_a_reload_and_reach_the_next_fit(run, visit, clip, t
 
     page.dblclick("img[alt='00.png']")
     assert texts(page, ".candidate .label")[0] == "blue"
+    glance(page)
     page.click(".candidate:has-text('green')")
     press(page, "Escape")
     page.dblclick(".card img[alt='03.png']")
     runner_up = texts(page, ".candidate .label")[1]
-    press(page, "2", "Escape")
+    glance(page)
+    press(page, texts(page, ".candidate kbd")[1], "Escape")
     page.click(".card img[alt='06.png']")
+    glance(page)
     type_class(page, "crimson")
     page.reload()
 
@@ -110,27 +104,17 @@ def labelled(page):
     return {Path(path).name: label for path, label in downloaded(page, "mine.csv").items()}
 
 
-@pytest.fixture
-def review(run, visit, predicted):
-    """Opens the page of these rows, as the command named by `stamp` would have written them."""
-
-    def review(rows=ROWS, stamp="", *flags):
-        header, *lines = Path(predicted(rows)).read_text("utf-8").splitlines()
-        stamped = [f"{header},model", *(f"{line},{stamp}" for line in lines)]
-        Path("labels.csv").write_text("\n".join(stamped), "utf-8")
-        run("review", "labels.csv", "-o", "review.html", *flags)
-        return visit("review.html")
-
-    return review
-
-
 def test_confirming_undoing_and_a_second_tab(run, visit, predicted, review):
-    second_tab, page = review(), visit("review.html")
+    second_tab, page = review(ROWS), visit("review.html")
+    look(page)
     shown, guesses = names(page), texts(page, ".card .label")
     assert page.is_disabled("#download")
-    press(page, "c", "c", "u")  # It undoes the second, although the third is now current.
+    press(page, "+", "=", "Control+z")  # It undoes the second, although the third is now current.
     assert names(page, ".mine") == shown[:1]
-    press(page, "r", "ArrowRight", "n", "Enter", "/", "C", "ArrowDown", "Enter", "Escape")
+    press(page, "Control+y", "ArrowRight", "-", "Enter")
+    glance(page)
+    press(page, "C", "ArrowDown", "Enter", "Escape")
+    glance(page)
     page.click(f".card:has([alt='{shown[5]}']) .tick")
     assert labelled(page) == dict(
         zip([*shown[:4], shown[5]], [*guesses[:2], "none of these", "cat", guesses[5]], strict=True)
@@ -143,35 +127,26 @@ def test_confirming_undoing_and_a_second_tab(run, visit, predicted, review):
 
 
 def test_a_double_click_decides_at_most_once(review):
-    page = review()
+    page = review(ROWS)
     shown = names(page)
     page.dblclick(".face >> nth=3", position={"x": 60, "y": 10})
     assert page.text_content("#progress") == "0 checked, 0 corrected"
+    glance(page)
     page.dblclick(".candidate")
     press(page, "Escape")
-    page.wait_for_selector(f".face:focus img[alt='{shown[4]}']")
+    page.wait_for_selector(f".face[tabindex='0'] img[alt='{shown[4]}']")
+    glance(page)
     page.dblclick(".dock .chip")
     page.dblclick(".card .tick")
     assert names(page, ".mine") == [shown[0], *shown[3:5]]
 
 
-def test_only_pictures_on_the_screen_are_confirmed_or_accepted(review):
-    page = review([(f"a/{n}.png", "cat", 0.9, "ok") for n in range(100)])
-    page.locator(".card").last.scroll_into_view_if_needed()
-    press(page, "c")
-    assert page.is_disabled("#download")
-    press(page, "a")
-    accepted = names(page, ".mine")
-    assert accepted == names(page)[-len(accepted) :]
-    assert 4 <= len(accepted) <= 18
-
-
 def test_a_new_name_that_begins_like_an_old_one_is_new(review):
-    page = review()
+    page = review(ROWS)
     for name in "ca", " DOG ", "None_of_these":
         type_class(page, name)
     with page.expect_download() as download:
-        press(page, "d")
+        press(page, "Control+s")
     assert Path(download.value.path()).read_text("utf-8").count(",1,known,,review,p") == 3
     assert list(labelled(page).values()) == ["ca", "dog", "none of these"]
 
@@ -192,6 +167,7 @@ def test_decisions_stay_with_their_pictures_when_the_files_are_renumbered(run, v
     run("review", "found.csv", "-o", "review.html")
     page = visit("review.html")
     page.click(".card img[alt='06.png']")
+    glance(page)
     type_class(page, "fox")
     downloaded(page, "before.csv")
 
@@ -209,22 +185,25 @@ def test_search_results_have_scores_and_are_renamed_together(review):
         [(f"a/{n}.png", "a red bird", 0.12 - n / 100, "unsure") for n in range(3)], "search"
     )
     assert texts(page, ".card .note") == ["Match 0.120", "Match 0.110", "Match 0.100"]
-    press(page, "c")
-    page.fill("#name", "cardinal")
-    press(page, "Enter", "c")
+    press(page, "+")
+    page.click("#name")
+    press(page, "ControlOrMeta+a", *"cardinal", "Enter", "+")
     page.reload()
     assert texts(page, ".card .label") == ["cardinal"] * 3
     assert labelled(page) == {"0.png": "cardinal", "1.png": "cardinal"}
 
 
 def test_a_sample_is_whole_in_order_and_blind(review):
-    press(review(ROWS[:5]), "a")
+    look(earlier := review(ROWS[:5]))
+    press(earlier, "Control+Enter")
     page = review(ROWS[:5], "audit", "--limit", 2)
     assert names(page) == ["1.png", "2.png", "3.png", "4.png", "5.png"]
     assert not re.search("cat|dog|%", "".join(texts(page, ".card, .sidebar")))
-    press(page, "c", "a", "Enter")
+    look(page)
+    press(page, "+", "Control+Enter", "Enter")
     assert (texts(page, ".candidate"), page.is_disabled("#download")) == ([], True)
     press(page, "Escape", "2")
+    page.wait_for_selector(".mine")
     assert texts(page, ".mine .note") == ["Yours, not cat"]
     assert labelled(page) == {"1.png": "dog"}
     assert Path("mine.csv").read_text("utf-8").count(",audit,p") == 1
@@ -260,7 +239,8 @@ def test_both_pages_pass_axe_and_fit_the_window(review, visit, width, scheme):
     for each in page, (report := visit("report.html")):
         each.set_viewport_size({"width": width, "height": 800})
         each.emulate_media(color_scheme=scheme, reduced_motion="reduce")
-    press(page, "c")
+    glance(page)
+    press(page, "+", "Space")
     assert violations(page) + violations(report) == []
     press(page, "Enter")
     assert violations(page) == []
@@ -271,7 +251,8 @@ def test_a_browser_that_stores_nothing_says_so_and_still_downloads(run, visit, p
     page = visit("review.html")
     assert not page.is_visible("#unsaved")
     page.evaluate("() => { Storage.prototype.setItem = () => { throw new Error('full') } }")
-    press(page, "c")
+    glance(page)
+    press(page, "+")
     assert page.is_visible("#unsaved")
     assert list(downloaded(page, "mine.csv").values()) == ["cat"]
 
@@ -286,7 +267,10 @@ def test_names_stay_text_in_the_page_and_the_table(run, visit, predicted):
     assert sorted(texts(page, ".grid .label")) == sorted(MARKUP)
     assert sorted(texts(page, ".grid .name")) == sorted(Path(file).name for file in files)
     assert page.text_content("h1") == "<i>.csv"
-    press(page, "Enter", *"c" * len(MARKUP))
+    press(page, "Enter")
+    for _ in MARKUP:
+        glance(page)
+        press(page, "+")
     assert page.locator("b, i").count() == 0
 
     assert sorted(downloaded(page, "mine.csv").values()) == sorted(escaped)

@@ -42,5 +42,6 @@ def run(
         print("Label them all, press Download, and give that file to 'shotfit audit' as --answers.")
     else:
         purpose = "learn from the page's download (put any earlier labels before it)"
-        print_next({purpose: ["fit", "corrections.csv", "-o", "corrected.shotfit"]})
+        keywords = ["--multi-label"] if opened.multi_label else []
+        print_next({purpose: ["fit", "corrections.csv", *keywords, "-o", "corrected.shotfit"]})
     finish(lost)

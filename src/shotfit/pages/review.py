@@ -30,8 +30,12 @@ def write_review(
     title: str,
     limit: int,
     project_classes: Sequence[str] | None = None,
+    multiple: bool = False,
 ) -> Reviewed:
-    """With `project_classes` it is a colleague's page, whose answers go back to a project."""
+    """With `project_classes` it is a colleague's page, whose answers go back to a project.
+
+    It asks for keywords if the rows have them, or with `multiple`.
+    """
     rows, chosen = predictions.rows, _chosen(predictions, limit)
     files = [predictions.files[row.path] for row in chosen]
     names = short_names(files, predictions.files.values())
@@ -48,7 +52,7 @@ def write_review(
     kept = [row for row in rows if row.path not in lost]
     runners_up = {_name(label): 0 for row in rows for label, _ in row.alternatives}
     others = runners_up | dict.fromkeys(project_classes or (), 0)
-    classes = Counter(_name(row.label) for row in kept if row.label is not None)
+    classes = Counter(_name(label) for row in kept for label in row.labels)
     errors = lost | {row.path: row.error for row in predictions.every_row if row.status == "error"}
     unreadable = {predictions.files[p]: why for p, why in errors.items() if p in predictions.files}
     shown = short_names(list(unreadable)[:limit], predictions.files.values())
@@ -58,6 +62,7 @@ def write_review(
         "kind": _KINDS.get(predictions.made_by, "predictions"),
         "stamp": SAMPLED if predictions.made_by == SAMPLED else REVIEWED,
         "is_for_colleague": project_classes is not None,
+        "multiple": multiple or predictions.multi_label,
         "none": NONE_OF_THESE,
         "examples": EXAMPLES,
         "total": len(kept),
@@ -81,13 +86,17 @@ def _chosen(predictions: Predictions, limit: int) -> list[Row]:
 
 
 def _picture(row: Row, name: str, fingerprint: str, source: str) -> dict[str, object]:
-    guesses = [] if row.label is None else [(row.label, sureness(row)), *row.alternatives]
+    given = row.keywords or [(label, sureness(row)) for label in row.labels]
+    # A sample lists the classes that none of its rows was taken for, with no confidence.
+    runners_up = [(label, share) for label, share in row.alternatives if share]
+    guesses = [] if row.label is None else [*given, *runners_up]
     return {
         "id": f"{fingerprint} {name}",
         "path": name,
         "state": _state(row),
         "reason": row.reason,
         "guesses": [(_name(label), confidence) for label, confidence in guesses],
+        "guessed": [_name(label) for label in row.labels],
         "source": source,
     }
 

@@ -1,13 +1,17 @@
-import { fill, make, meter, named } from "./dom.js";
+import { answerOn, confirmation, isAnswered } from "./answers.js";
+import { caption, labelOf, noteOf, stateOf } from "./caption.js";
+import { fill, make, meter } from "./dom.js";
 import { fileName } from "./format.js";
 import { iconButton } from "./icons.js";
-import { classOf, isDecided, isDoubted, noteOn } from "./picture.js";
+import { KEYS } from "./keys.js";
+import { watch } from "./sight.js";
 import { thumbnail } from "./thumbnail.js";
 
-/** One picture in a grid. Nothing that happens to it changes its size. */
+/** One picture in a grid. Only more keywords than fit change its size. */
 export class Card {
-  constructor(picture, desk, { select, enlarge, confirm }) {
-    Object.assign(this, { picture, desk, isSelected: false });
+  constructor(picture, bench, handlers) {
+    const { select, enlarge, confirm } = handlers;
+    Object.assign(this, { picture, bench, handlers, isSelected: false, isLeftOut: false, unsaved: [] });
     this.image = thumbnail(picture);
     this.face = make("button.face", { type: "button", title: picture.path }, this.image);
     this.face.onclick = (event) => select(this, event);
@@ -19,28 +23,30 @@ export class Card {
     this.meter = meter(0);
     const caption = make("figcaption", {}, this.words, this.tick);
     this.element = make("figure", {}, this.face, magnifier, this.meter, caption);
+    watch(this.image);
+    watch(this.words, bench.desks.length > 1 || bench.desk.multiple ? 0.9 : undefined);
     this.paint();
   }
 
   paint() {
-    const { picture, desk } = this;
-    const own = classOf(picture);
-    const isSkipped = own === desk.skipped;
-    const decided = isSkipped ? "skipped" : isDoubted(picture) ? "doubted" : "mine";
-    const state = picture.mine === null ? picture.state.replace(" ", "-") : decided;
-    const [label, note] = [own === null ? "No label" : desk.nameOf(own), noteOn(picture, desk)];
-    const share = picture.mine !== null ? 1 : desk.isSearch ? 0 : (picture.guesses[0]?.[1] ?? 0);
-    this.element.className = `card ${state}${this.isSelected ? " selected" : ""}`;
+    const { picture, bench: { desk, desks } } = this;
+    const answer = answerOn(this, desk);
+    const shown = desks.map((own) => [answerOn(this, own), own]);
+    const open = shown.filter((pair) => !isAnswered(...pair));
+    const state = this.unsaved.length ? "unsaved" : stateOf(...(open[0] ?? [answer, desk]));
+    const share = !open.length ? 1 : desk.isSearch ? 0 : (answer.guesses[0]?.[1] ?? 0);
+    const mark = this.isSelected ? " selected" : this.isLeftOut && open.length ? " left-out" : "";
+    this.element.className = `card ${state}${mark}`;
     this.meter.style.setProperty("--share", share);
     this.face.ariaPressed = this.isSelected;
-    this.face.ariaLabel = `${fileName(picture.path)}: ${label}. ${note}`;
-    this.tick.hidden = own === null;
-    this.tick.ariaPressed = isDecided(picture);
-    this.tick.title = isDecided(picture) ? "Take this back" : "Confirm this label";
+    this.face.ariaLabel = `${fileName(picture.path)}: ${labelOf(answer, desk)}. ${noteOf(answer, desk)}`;
+    const canConfirm = open.some((pair) => confirmation(...pair) !== null);
+    this.tick.hidden = !canConfirm && open.length === shown.length;
+    this.tick.ariaPressed = !canConfirm;
+    this.tick.title = canConfirm ? `Confirm this label (${KEYS.confirm})` : "Take this back";
     fill(
       this.words,
-      named(label),
-      make("span.note", { title: note }, note),
+      caption(this, desks, desk, this.handlers),
       make("span.name", {}, fileName(picture.path)),
     );
   }

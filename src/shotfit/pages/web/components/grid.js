@@ -1,18 +1,17 @@
 import { Card } from "./card.js";
 import { make } from "./dom.js";
-import { hasLoaded } from "./thumbnail.js";
-
-const ENOUGH = 0.7; // of a card's height, for it to count as being on the screen
+import { isInWindow } from "./sight.js";
 
 /** Cards in a fixed order, of which one is current and any may be selected. */
 export class Grid {
   cards = [];
   current = null;
+  isSpent = false;
   element = make("div.grid");
 
-  constructor(desk, scroller, { enlarge, confirm, onchange }) {
-    Object.assign(this, { desk, scroller, onchange });
-    this.handlers = { enlarge, confirm, select: (card, event) => this.#click(card, event) };
+  constructor(bench, { onchange, ...handlers }) {
+    Object.assign(this, { bench, onchange });
+    this.handlers = { ...handlers, select: (card, event) => this.#click(card, event) };
   }
 
   /** Each section is { pictures }, perhaps with a `heading` element. */
@@ -28,7 +27,7 @@ export class Grid {
   }
 
   append(pictures) {
-    const cards = pictures.map((picture) => new Card(picture, this.desk, this.handlers));
+    const cards = pictures.map((picture) => new Card(picture, this.bench, this.handlers));
     this.cards.push(...cards);
     this.element.append(...cards.map((card) => card.element));
     if (!this.current) this.#mark(cards[0] ?? null);
@@ -41,6 +40,7 @@ export class Grid {
   /** Makes these the selection. */
   select(cards) {
     const wanted = new Set(cards);
+    this.isSpent = false;
     for (const card of this.cards.filter((card) => card.isSelected !== wanted.has(card))) {
       card.isSelected = !card.isSelected;
       card.paint();
@@ -48,18 +48,10 @@ export class Grid {
     this.onchange();
   }
 
-  /** Whether the user can see the picture and its label just now. */
-  isShown(card) {
-    const [own, frame] = [card.element, this.scroller].map((e) => e.getBoundingClientRect());
-    const seen = Math.min(own.bottom, frame.bottom) - Math.max(own.top, frame.top);
-    const showsLabel = own.bottom - 0.15 * own.height <= frame.bottom;
-    return seen >= ENOUGH * Math.min(own.height, frame.height) && showsLabel && hasLoaded(card.image);
-  }
-
   goTo(card, { scroll = true } = {}) {
     if (!card) return;
     this.#mark(card);
-    card.face.focus({ preventScroll: true });
+    this.bench.picker.focus(card.face);
     if (scroll) card.element.scrollIntoView({ block: "nearest" });
     this.onchange();
   }
@@ -79,7 +71,16 @@ export class Grid {
       [key, () => this.goTo(find())],
       [`shift+${key}`, () => this.#extendTo(find())],
     ]);
-    return { ...Object.fromEntries(pairs), escape: () => this.select([]) };
+    const { scroller, rows } = this.bench;
+    const turn = (way) => () => {
+      scroller.scrollBy(0, way * 0.85 * scroller.clientHeight);
+      this.goTo(this.cards.find((card) => isInWindow(card.image)), { scroll: false });
+    };
+    const escape = () => {
+      rows.mode = "free";
+      this.select([]);
+    };
+    return { ...Object.fromEntries(pairs), pageup: turn(-1), pagedown: turn(1), escape };
   }
 
   #mark(card) {
@@ -88,16 +89,23 @@ export class Grid {
     if (card) card.face.tabIndex = 0;
   }
 
+  toggle(card) {
+    if (this.bench.rows.click(card)) return this.goTo(this.current, { scroll: false });
+    const kept = this.isSpent ? [] : this.selected;
+    this.goTo(card, { scroll: !isInWindow(card.image) });
+    this.select(card.isSelected ? kept.filter((other) => other !== card) : [...kept, card]);
+  }
+
   #click(card, event) {
     if (event.shiftKey) return this.#extendTo(card);
-    this.goTo(card, { scroll: false });
-    this.select(this.cards.filter((other) => other.isSelected !== (other === card)));
+    this.toggle(card);
   }
 
   #extendTo(card) {
     if (!card) return;
     const ends = [this.current, card].map((end) => this.cards.indexOf(end));
-    this.select([...this.selected, ...this.cards.slice(Math.min(...ends), Math.max(...ends) + 1)]);
+    const between = this.cards.slice(Math.min(...ends), Math.max(...ends) + 1);
+    this.select([...this.selected, ...this.bench.rows.confined(between)]);
     this.goTo(card);
   }
 

@@ -1,22 +1,21 @@
 // Keys, and the slips of the hand that must not count as a second decision.
 import { ask } from "./dialog.js";
 import { make } from "./dom.js";
+import { KEYS, nameOf } from "./keys.js";
+import { saveNumbers } from "./typing.js";
 
-const MAY_REPEAT = /arrow/;
+const MAY_REPEAT = /^(shift\+)?arrow|^page/;
 
-function nameOf(event) {
-  const key = event.key.toLowerCase();
-  if (event.ctrlKey || event.metaKey) return `mod+${event.shiftKey ? "shift+" : ""}${key}`;
-  return event.shiftKey && key.startsWith("arrow") ? `shift+${key}` : key;
-}
-
-/** `actions()` gives what each key does just now, such as { c: confirm, "mod+z": undo }. */
+/** `actions()` gives what each key does just now, such as { "+": confirm, "mod+z": undo }. */
 export function listen(actions) {
   document.addEventListener("keydown", (event) => {
-    if (!event.key || event.altKey || event.defaultPrevented) return;
-    if (event.target.matches("input, select, textarea")) return;
+    if (!event.key || event.isComposing || event.defaultPrevented) return;
+    if (event.target.matches("input:not(.find input), textarea")) return;
     if (document.querySelector("dialog.question[open]")) return;
+    if (actions().typing?.(event)) return;
+    saveNumbers();
     const key = nameOf(event);
+    if (event.altKey || (event.target.matches("select") && !key.startsWith("mod+"))) return;
     const action = actions()[key];
     if (action || (event.repeat && key === "enter")) event.preventDefault();
     if (!event.repeat || MAY_REPEAT.test(key)) action?.();
@@ -36,28 +35,29 @@ export function listen(actions) {
 }
 
 export const historyKeys = (undo, redo) => ({
-  u: undo,
   "mod+z": undo,
-  r: redo,
   "mod+shift+z": redo,
   "mod+y": redo,
 });
 
 const SHARED_KEYS = [
+  ["a b c", "Type a class, old or new. Enter gives it"],
+  ["1–9", "Give one of the numbered classes"],
+  [KEYS.confirm, "Confirm the label that is shown. So does ="],
+  [KEYS.none, "None of these"],
+  [KEYS.accept, "Accept all that are on the screen"],
   ["← → ↑ ↓", "Move from picture to picture"],
   ["Space", "Select, or unselect. Shift with an arrow selects several"],
+  [KEYS.selectAll, "Select all on the screen, but not your own labels"],
   ["Enter", "Enlarge. Esc closes"],
-  ["C", "Confirm the label that is shown"],
-  ["1–9", "Give one of the numbered classes"],
-  ["/", "Type a class, old or new"],
-  ["N", "None of these"],
-  ["A", "Accept all that are on the screen"],
-  ["U", "Undo"],
-  ["R", "Redo"],
+  ["/", "Make the next key part of a name, even a digit"],
+  [KEYS.undo, "Undo"],
+  [KEYS.redo, "Redo"],
 ];
 
 export function showKeys(...more) {
-  const rows = [...SHARED_KEYS, ...more].flatMap(([keys, meaning]) => [
+  const fields = document.querySelector(".field-tab") ? [[KEYS.field, "Go to another field"]] : [];
+  const rows = [...SHARED_KEYS, ...fields, ...more].flatMap(([keys, meaning]) => [
     make("dt", {}, make("kbd", {}, keys)),
     make("dd", {}, meaning),
   ]);

@@ -1,6 +1,9 @@
 import { button, form, kbd, make, named, refill } from "./dom.js";
 import { byName, loose, tidy } from "./format.js";
+import { allLevels, lastLevel } from "./hierarchy.js";
+import { KEYS } from "./keys.js";
 import { thumbnail } from "./thumbnail.js";
+import { takeKey } from "./typing.js";
 
 const NUMBERED = 9;
 
@@ -9,26 +12,56 @@ export class Picker {
   #marked = 0; // the option that Enter takes
   #options = [];
 
-  /** `choose` is given a class's id, or a new name. `leave` takes the focus back. */
-  constructor(desk, { choose, leave, isNumbered = true, hasExamples = false }) {
-    Object.assign(this, { desk, choose, leave, isNumbered, hasExamples });
+  /**
+   * `choose` is given a class's id, or a new name, and returns false to refuse it. `leave` takes
+   * the focus back. typing.js describes `hold`, and `markOf` says how to draw a keyword.
+   */
+  constructor(desk, { choose, leave = () => {}, hold, markOf, isReady = () => true, hasExamples = false }) {
+    Object.assign(this, { desk, choose, leave, hold, markOf, isReady, hasExamples });
     this.chips = make("div.chips", { role: "group", ariaLabel: "Classes" });
     this.box = make("input", { ariaLabel: "Class", autocomplete: "off", dir: "auto" });
     this.box.oninput = () => this.#mark(0);
     this.box.onkeydown = (event) => this.#press(event);
-    this.form = form(".find", () => this.#typed && this.#take(this.#marked), this.box, kbd("/"));
-    this.none = button(".none", () => choose(desk.none), "None of these", kbd("N"));
+    this.box.onclick = () => this.type(this.box.value);
+    this.box.onblur = () => this.form.classList.remove("typing");
+    this.form = form(".find", () => this.typed && this.#take(this.#marked), this.box);
+    this.none = button(".none", () => this.#give(this.desk.none), make("span"), kbd(KEYS.none));
     this.none.title = "It belongs to no class that you want. The model learns from that too.";
     this.paint();
   }
 
   get keys() {
-    const numbered = this.isNumbered ? this.desk.classes().slice(0, NUMBERED) : [];
     return {
-      ...Object.fromEntries(numbered.map(({ id }, place) => [place + 1, () => this.choose(id)])),
-      "/": () => this.box.focus(),
-      n: () => this.choose(this.desk.none),
+      typing: (event) => takeKey(this, event),
+      "/": () => this.type(""),
+      "-": () => this.#give(this.desk.none),
+      " ": document.activeElement === this.box ? () => {} : null,
     };
+  }
+
+  get isTyping() {
+    return this.form.classList.contains("typing");
+  }
+
+  get typed() {
+    return tidy(this.box.value);
+  }
+
+  numbered(key) {
+    return /^[1-9]$/.test(key) ? this.desk.classes()[key - 1]?.id : undefined;
+  }
+
+  /** An input method works only in a box, so that keeps the cursor, unless it would raise a keyboard. */
+  focus(otherwise = null) {
+    this.form.classList.remove("typing");
+    (matchMedia("(pointer: coarse)").matches ? otherwise : this.box)?.focus({ preventScroll: true });
+  }
+
+  type(text) {
+    this.box.focus();
+    this.form.classList.add("typing");
+    if (text !== this.box.value) this.box.value = text;
+    this.#mark(0);
   }
 
   clear() {
@@ -38,53 +71,66 @@ export class Picker {
 
   paint() {
     const classes = this.desk.classes();
-    this.box.placeholder = classes.length ? "Find a class, or add one" : "Type a name";
-    this.#options = this.#typed ? this.#matches(classes) : this.#inOrder(classes);
-    const shown = this.#options.map(({ label, example }) => [label, this.hasExamples && example]);
-    refill(this.chips, [shown, this.#typed, this.#marked], () =>
+    const kind = this.desk.multiple ? "keyword" : "class";
+    this.box.placeholder = classes.length ? `Type a ${kind}, old or new` : "Type a name";
+    this.none.firstChild.textContent = this.desk.multiple ? "No keywords" : "None of these";
+    this.#options = this.typed ? this.#matches(classes, kind) : this.#inOrder(classes);
+    const shown = this.#options.map(({ id, label, example }) => [label, this.hasExamples && example, this.#markOf(id)]);
+    refill(this.chips, [shown, this.typed, this.#marked], () =>
       this.#options.map((option, place) => this.#chip(option, place)),
     );
   }
 
-  get #typed() {
-    return tidy(this.box.value);
+  #markOf(id) {
+    return this.desk.multiple ? this.markOf?.(id) : undefined;
   }
 
   /** The numbered ones keep their places as classes are added. The rest go by name. */
   #inOrder(classes) {
-    const kept = this.isNumbered ? NUMBERED : 0;
-    const rest = classes.slice(kept).sort((a, b) => byName(a.label, b.label));
-    return [...classes.slice(0, kept), ...rest];
+    const rest = classes.slice(NUMBERED).sort((a, b) => byName(a.label, b.label));
+    return [...classes.slice(0, NUMBERED), ...rest];
   }
 
   /** Enter takes exactly what was typed. A class that only begins like it needs the arrow keys. */
-  #matches(classes) {
-    const [name, wanted] = [this.#typed, loose(this.#typed)];
+  #matches(classes, kind) {
+    const [name, wanted] = [this.typed, loose(this.typed)];
     const all = [...classes, { id: this.desk.none, label: this.desk.nameOf(this.desk.none) }];
+    const isIt = (label) => loose(label) === wanted || (this.desk.multiple && loose(lastLevel(label)) === wanted);
     const rank = ({ label }) =>
-      (label === name) + (loose(label) === wanted) + loose(label).startsWith(wanted);
+      (label === name) + (loose(label) === wanted) + 2 * isIt(label) + loose(label).startsWith(wanted);
     const found = all.filter(({ label }) => loose(label).includes(wanted));
     found.sort((a, b) => rank(b) - rank(a));
-    const isKnown = found.some(({ label }) => loose(label) === wanted);
-    return isKnown ? found : [{ id: name, label: `Add the class “${name}”` }, ...found];
+    const isKnown = found.some(({ label }) => isIt(label));
+    if (isKnown) return found;
+    const byNumber = classes.filter(({ id }) => id === this.numbered(wanted));
+    const where = this.desk.title ? ` to ${this.desk.title}` : "";
+    return [...byNumber, { id: name, label: `Add the ${kind} “${name}”${where}` }, ...found];
   }
 
-  #chip({ label, example }, place) {
-    const isMarked = this.#typed && place === this.#marked;
-    return button(
-      isMarked ? ".chip.marked" : ".chip",
+  #chip({ id, label, example }, place) {
+    const isMarked = this.typed && place === this.#marked;
+    const mark = this.#markOf(id);
+    const chip = button(
+      `.chip${isMarked ? ".marked" : ""}${mark ? `.${mark}` : ""}`,
       () => this.#take(place),
       this.hasExamples && example && thumbnail(example, ""),
-      named(label),
-      isMarked ? kbd("Enter") : this.isNumbered && !this.#typed && place < NUMBERED && kbd(place + 1),
+      named(this.desk.multiple ? allLevels(label) : label),
+      isMarked ? kbd("Enter") : !this.typed && place < NUMBERED && kbd(place + 1),
     );
+    if (mark !== undefined) chip.ariaPressed = mark === "guessed" ? "mixed" : mark === "given";
+    return chip;
   }
 
   #take(place) {
-    const { id } = this.#options[place];
+    const [{ id }, text] = [this.#options[place], this.box.value];
     this.clear();
+    if (this.#give(id, Boolean(text)) === false && text) this.type(text);
+  }
+
+  #give(id, isTyped = false) {
     this.leave();
-    this.choose(id);
+    this.focus();
+    return this.choose(id, isTyped);
   }
 
   #mark(place) {
@@ -95,10 +141,12 @@ export class Picker {
 
   #press(event) {
     const steps = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (event.isComposing || !(steps || event.key === "Escape")) return;
+    const isMine = steps ? this.box.value && !event.ctrlKey && !event.metaKey : this.box.value || this.isTyping;
+    if (event.isComposing || !isMine || !(steps || event.key === "Escape")) return;
     event.preventDefault();
     if (steps) return this.#mark(this.#marked + steps);
     this.clear();
     this.leave();
+    this.focus();
   }
 }

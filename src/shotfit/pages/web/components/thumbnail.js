@@ -42,8 +42,6 @@ export function thumbnail({ source, path }, alt = fileName(path)) {
   return image;
 }
 
-export const hasLoaded = (image) => !image.className;
-
 /** The small picture at once, and the large one when it has come. */
 export function showLarge(image, { source, large, path }) {
   Object.assign(image, { src: source, alt: fileName(path) });

@@ -1,52 +1,73 @@
 // Where pictures get their labels: a grid, the dock of classes under it, and the viewer.
 //
-// It leaves the keeping of decisions to a `desk`, which the app and the review page each supply:
-//   classes()         [{ id, label }], in an order that stays
-//   nameOf(id), none  a class's name, and the id of "none of these"
-//   decide(pairs)     saves [picture, id or new name or null] pairs as one step
+// It leaves the keeping of decisions to a `desk` for each field (see types.js), which also has:
 //   undo()
 //   compare(picture)  { nearest, examplesOf(id) }: labelled pictures to hold it against
-// and perhaps skip(pictures) with the id `skipped`, findSimilar(picture), isSearch, and `awaited`,
-// the note on a picture that a check is waiting for.
+// and perhaps findSimilar(picture), isSearch, and `awaited`, the note on a picture that a check is
+// waiting for.
+import { answerOn, isLabelled, isSkipped, markOf } from "./answers.js";
+import { fieldTabs } from "./caption.js";
 import { button, fill, kbd, make, refill } from "./dom.js";
 import { number } from "./format.js";
 import { Grid } from "./grid.js";
+import { KEYS } from "./keys.js";
+import { Labelling } from "./labelling.js";
 import { Picker } from "./picker.js";
-import { classOf, isDecided, isOffered } from "./picture.js";
-import { tell } from "./toast.js";
+import { Rows } from "./rows.js";
+import { isInWindow } from "./sight.js";
+import { saveNumbers } from "./typing.js";
 import { Viewer } from "./viewer.js";
 
 const LONG_NAME = 13; // characters, which is all that one line of the narrowest card holds
 
 export class Workbench {
   /** `above` and `below` scroll with the grid. `action` is the dock's main button. */
-  constructor(desk, { above = [], below = [], action, onMovedOn } = {}) {
-    Object.assign(this, { desk, onMovedOn });
+  constructor(desk, { above = [], below = [], action, onMovedOn, fields = [desk], decideAll } = {}) {
+    Object.assign(this, { desk, desks: fields, onMovedOn, decideAll });
     this.scroller = make("div.scroller");
-    this.grid = new Grid(desk, this.scroller, {
+    this.scroller.onscroll = () => this.#paintTarget();
+    this.scroller.onclick = () =>
+      document.activeElement.matches("body, .scroller") && getSelection().isCollapsed && this.focus();
+    const labelling = (this.labelling = new Labelling(this));
+    this.grid = new Grid(this, {
       enlarge: (card) => this.enlarge(card),
-      confirm: (card) => this.#toggle(card),
+      confirm: (card) => labelling.tick(card),
+      setKeyword: (...what) => labelling.setKeyword(...what),
+      goToField: (card, field) => {
+        this.activate(field);
+        if (!card.isSelected || this.grid.isSpent) this.grid.select([card]);
+        this.grid.goTo(card);
+      },
       onchange: () => this.#paintTarget(),
     });
-    const choose = (choice) => this.#give(() => choice);
-    const skip = () => this.#act((pictures) => desk.skip(pictures));
-    this.viewer = new Viewer(desk, this.grid, { choose, skip });
-    this.picker = new Picker(desk, { choose, leave: () => this.focus() });
-    this.skip = desk.skip && skip;
-    this.target = make("div.target");
-    this.accept = button(".primary.accept", () => this.acceptShown(), "Accept all shown", kbd("A"));
+    this.rows = new Rows(this.grid, (card) => {
+      const answer = answerOn(card, this.desk);
+      return !isLabelled(answer, this.desk) && !isSkipped(answer, this.desk);
+    });
+    const choosing = {
+      choose: (id, isTyped) => labelling.give(id, isTyped),
+      hold: (id) => labelling.hold(id),
+      markOf: (id) => markOf(id, this.keywordsAimedAt ?? []),
+    };
+    this.viewer = new Viewer(this, choosing);
+    this.picker = new Picker(desk, { ...choosing, leave: () => this.focus() });
+    this.aim = make("span.aim", { role: "status" });
+    this.tabs = make("div.field-tabs", { role: "group", ariaLabel: "Fields", hidden: fields.length < 2 });
+    this.accept = button(".primary.accept", () => this.acceptShown(), "Accept all shown", kbd(KEYS.accept));
     this.dock = make(
       "div.dock",
       { role: "group", ariaLabel: "Give a label" },
-      this.target,
+      make("div.target", {}, this.aim, this.tabs),
       this.picker.form,
       this.picker.chips,
       this.picker.none,
-      this.skip && button(".skip", skip, "Skip", kbd("S")),
+      desk.skip && button(".skip", () => labelling.skip(), "Skip", kbd(KEYS.skip)),
       action ?? this.accept,
     );
+    this.dock.onclick = (event) => event.detail && event.target !== this.picker.box && this.focus();
     fill(this.scroller, above, this.grid.element, below);
     this.element = make("div.workbench", {}, this.scroller, this.dock, this.viewer.element);
+    this.grid.element.classList.toggle("several", fields.length > 1 || Boolean(desk.multiple));
   }
 
   get pictures() {
@@ -54,34 +75,59 @@ export class Workbench {
   }
 
   get keys() {
-    const { grid, viewer } = this;
+    const { desks, grid, labelling, viewer } = this;
     if (!grid.current) return {};
-    const anywhere = { c: () => this.#give(classOf), s: this.skip };
-    if (viewer.isOpen) return { ...anywhere, ...viewer.keys, a: null };
-    const isOnCard = document.activeElement.matches(".face, body");
+    const field = (steps) => () => this.activate(desks.at((desks.indexOf(this.desk) + steps) % desks.length));
+    const anywhere = {
+      "+": () => labelling.confirm(),
+      "=": () => labelling.confirm(),
+      "mod+arrowright": this.desk.skip && (() => labelling.skip()),
+      "mod+arrowup": field(-1),
+      "mod+arrowdown": field(1),
+    };
+    if (viewer.isOpen) return { ...anywhere, ...viewer.keys, "mod+enter": () => {} };
+    const isOnCard = document.activeElement.matches(".face, .find input, body");
     return {
       ...anywhere,
       ...grid.keys,
       ...this.picker.keys,
-      a: () => this.dock.querySelector(".accept:enabled:not([hidden])")?.click(),
-      "mod+a": () => grid.select(grid.cards.filter((card) => grid.isShown(card))),
+      "mod+enter": () => this.dock.querySelector(".accept:enabled:not([hidden])")?.click(),
+      "mod+a": () => labelling.selectShown(),
       enter: isOnCard ? () => this.enlarge(grid.current) : null,
+      " ": isOnCard ? () => grid.toggle(grid.current) : null,
     };
   }
 
+  /** Sections that say `isGroup` are rows to be named. */
   show(sections) {
+    saveNumbers();
     this.viewer.close();
+    if (this.grid.current) this.picker.clear();
     this.grid.show(sections);
     this.scroller.scrollTop = 0;
     this.dock.hidden = !this.grid.current;
+    const groups = sections.filter(({ isGroup, pictures }) => isGroup && pictures.length);
+    this.rows.show(groups.map(({ pictures }) => this.#cardsOf(pictures.map(({ id }) => id))));
+    this.activate(this.desks[0]);
     this.repaint([]);
+  }
+
+  selectGroup(place) {
+    this.rows.select(place);
+  }
+
+  /** Makes this the field that names and numbers go to. */
+  activate(desk) {
+    if (desk === this.desk) return;
+    this.desk = this.picker.desk = desk;
+    this.repaint();
   }
 
   focus() {
     this.grid.goTo(this.grid.current, { scroll: false });
   }
 
-  /** For pictures that come late: letters meant for a box would act on them as keys. */
+  /** For pictures that come late, which must not take the cursor from a search. */
   focusUnlessTyping() {
     if (!document.activeElement.matches(":read-write")) this.focus();
   }
@@ -96,7 +142,7 @@ export class Workbench {
     for (const card of ids ? this.#cardsOf(ids) : this.grid.cards) card.paint();
     const hasLongNames = this.desk.classes().some(({ label }) => label.length > LONG_NAME);
     if (!ids?.length) this.grid.element.classList.toggle("long-names", hasLongNames);
-    this.picker.paint();
+    this.#paintTarget();
     if (this.viewer.isOpen) this.viewer.paint();
   }
 
@@ -108,26 +154,12 @@ export class Workbench {
     return Boolean(card);
   }
 
-  /**
-   * Only what is on the screen, and not what is selected: a click marks a guess as wrong. Unless
-   * one is, the next pictures that await a decision then come into view.
-   */
-  async acceptShown() {
-    const { grid } = this;
-    const offered = grid.cards.filter((card) => isOffered(card.picture));
-    const shown = offered.filter((card) => !card.isSelected && grid.isShown(card));
-    if (shown.length) await this.desk.decide(shown.map(({ picture }) => [picture, classOf(picture)]));
-    if (offered.some((card) => card.isSelected)) return tell("Those that you clicked still need a class.");
-    if (!shown.length) tell("No label on the screen awaits you.");
-    const waiting = grid.cards.filter((card) => isOffered(card.picture));
-    const next = waiting.find((c) => c.element.getBoundingClientRect().bottom > this.#top) ?? waiting[0];
-    grid.select([]);
-    next?.element.scrollIntoView({ block: "start" });
-    grid.goTo(next, { scroll: false });
+  acceptShown() {
+    return this.labelling.acceptShown();
   }
 
-  get #top() {
-    return this.scroller.getBoundingClientRect().top;
+  lookedAt() {
+    return this.labelling.lookedAt();
   }
 
   #cardsOf(ids) {
@@ -135,51 +167,26 @@ export class Workbench {
     return this.grid.cards.filter((card) => wanted.has(card.picture.id));
   }
 
-  #toggle(card) {
-    const { picture } = card;
-    this.grid.goTo(card, { scroll: false });
-    this.desk.decide([[picture, isDecided(picture) ? null : classOf(picture)]]);
-  }
-
-  #give(choiceFor) {
-    const isLabel = ([, choice]) => choice !== null && choice !== this.desk.skipped;
-    this.#act((pictures) => {
-      const pairs = pictures.map((picture) => [picture, choiceFor(picture)]).filter(isLabel);
-      return pairs.length ? this.desk.decide(pairs) : null;
-    });
-  }
-
-  /**
-   * Decides on the selection, or else on the current picture if it can be seen. It moves on at
-   * once, so that the next key is for the next picture. The label shows when it has been saved.
-   */
-  #act(decide) {
-    const { grid, viewer } = this;
-    const selected = viewer.isOpen ? [] : grid.selected;
-    if (!selected.length && !viewer.isOpen && !grid.isShown(grid.current)) {
-      grid.goTo(grid.cards.find((card) => grid.isShown(card)) ?? grid.current);
-      return tell("Nothing was labelled: that picture was out of sight.");
-    }
-    const cards = selected.length ? selected : [grid.current];
-    if (decide(cards.map((card) => card.picture)) === null) {
-      return tell("There is no label to confirm. Choose a class.");
-    }
-    const next = grid.neighbour(1, cards.at(-1));
-    if (viewer.isOpen) next ? viewer.move(1) : viewer.close();
-    else {
-      grid.select([]);
-      grid.goTo(next, { scroll: !selected.length });
-    }
-    this.onMovedOn?.(cards);
-  }
-
   #paintTarget() {
-    const { selected, current } = this.grid;
-    const cards = selected.length ? selected : current ? [current] : [];
+    const { desk, desks, grid } = this;
+    const cards = this.labelling.aimedAt;
     const shown = cards.slice(0, 3).map((card) => card.picture);
-    refill(this.target, [shown.map(({ id }) => id), cards.length], () => [
+    const hidden = grid.selected.filter((card) => !isInWindow(card.image)).length;
+    const words = desk.multiple ? ["This one has", "have"] : ["This one is", "are"];
+    const said = cards.length === 1 ? cards[0].face.ariaLabel : "";
+    refill(this.aim, [shown.map(({ id }) => id), cards.length, hidden, said], () => [
       make("span.stack", {}, shown.map(({ source }) => make("img", { src: source, alt: "" }))),
-      make("span", {}, cards.length > 1 ? `These ${number(cards.length)} are` : "This one is"),
+      make(
+        "span",
+        {},
+        cards.length > 1 ? `These ${number(cards.length)} ${words[1]}` : words[0],
+        hidden > 0 && make("small", {}, `Not the ${number(hidden)} out of sight`),
+      ),
+      make("span.spoken", {}, said),
     ]);
+    refill(this.tabs, desks.indexOf(desk), () => fieldTabs(desks, desk, (other) => this.activate(other)));
+    this.keywordsAimedAt = this.labelling.keywordsOf(cards);
+    this.picker.paint();
+    if (this.viewer.isOpen) this.viewer.picker.paint();
   }
 }

@@ -3,8 +3,7 @@ import { make } from "../components/dom.js";
 import { data } from "../components/embedded.js";
 import { Filter, STATE_NAMES } from "../components/filters.js";
 import { byName, number } from "../components/format.js";
-import { classOf } from "../components/picture.js";
-import { work } from "./decisions.js";
+import { isChecked, isMultiple, shownLabels } from "./keywords.js";
 import { bySureness, classCounts, isSample, isSearch, pictures } from "./pictures.js";
 
 const OWN_ORDER = { search: "Best match first", sample: "As drawn" };
@@ -19,14 +18,14 @@ export class Choice {
       onchange();
     };
     this.states = new Filter("states", "Show", (state) => choose({ state }));
-    this.classes = new Filter("classes", "Classes", (label) => choose({ label }));
+    this.classes = new Filter("classes", isMultiple ? "Keywords" : "Classes", (label) => choose({ label }));
     this.sidebar = make("div.sidebar", {}, this.states.element, !isSample && this.classes.element);
     this.order = make(
       "select",
       { id: "order", ariaLabel: "Order", hidden: isSample, onchange },
       new Option(OWN_ORDER[data.kind] ?? "Most useful first", "given"),
       !isSearch && new Option("Surest first", "surest"),
-      new Option("By class", "class"),
+      !isMultiple && new Option("By class", "class"),
     );
   }
 
@@ -34,8 +33,8 @@ export class Choice {
     const told = isSample || isSearch ? [] : Object.entries(data.states);
     const states = [
       [null, "All", data.total],
-      ["open", "Not checked yet", pictures.filter(({ mine }) => mine === null).length],
-      ["mine", "Checked by you", work.labels.size],
+      ["open", "Not checked yet", pictures.filter((picture) => !isChecked(picture)).length],
+      ["mine", "Checked by you", pictures.filter(isChecked).length],
       ...told.map(([state, count]) => [state, STATE_NAMES[state], count]),
     ];
     if (data.unreadable.total) states.push(["unreadable", "Unreadable", data.unreadable.total]);
@@ -49,7 +48,7 @@ export class Choice {
     if (this.order.value === "surest") shown.sort(bySureness);
     if (this.order.value !== "class") return [{ pictures: shown }];
     const counts = classCounts();
-    const groups = [...Map.groupBy(shown, (picture) => classOf(picture) ?? "No label")];
+    const groups = [...Map.groupBy(shown, (picture) => shownLabels(picture)[0] ?? "No label")];
     return groups
       .sort(([a], [b]) => byName(a, b))
       .map(([label, members]) => {
@@ -59,7 +58,7 @@ export class Choice {
   }
 
   #admits(picture) {
-    const states = [null, picture.state, picture.mine === null ? "open" : "mine"];
-    return states.includes(this.state) && [null, classOf(picture)].includes(this.label);
+    const states = [null, picture.state, isChecked(picture) ? "mine" : "open"];
+    return states.includes(this.state) && [null, ...shownLabels(picture)].includes(this.label);
   }
 }

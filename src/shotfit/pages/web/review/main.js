@@ -3,11 +3,13 @@ import { data } from "../components/embedded.js";
 import { counted, number, tidy } from "../components/format.js";
 import { iconButton } from "../components/icons.js";
 import { historyKeys, listen, showKeys } from "../components/input.js";
-import { tell } from "../components/toast.js";
+import { KEYS } from "../components/keys.js";
+import { complain, tell } from "../components/toast.js";
 import { unreadableList } from "../components/unreadable.js";
 import { Workbench } from "../components/workbench.js";
 import { Choice } from "./choice.js";
 import { canRedo, canUndo, change, redo, restore, undo, work } from "./decisions.js";
+import { afterChange, isAnswer, isMultiple } from "./keywords.js";
 import { afterDownload, notices, unsaved } from "./notices.js";
 import { catchUp, classCounts, examplesOf, isCorrected } from "./pictures.js";
 import { isSample, isSearch, pictures } from "./pictures.js";
@@ -15,6 +17,7 @@ import { table } from "./table.js";
 
 const desk = {
   isSearch,
+  multiple: isMultiple,
   none: data.none,
   nameOf: (label) => label,
   classes: () =>
@@ -22,10 +25,12 @@ const desk = {
   compare: (picture) => ({ nearest: [], examplesOf: (label) => examplesOf(label, picture) }),
   undo: () => goBackTo(undo()),
   decide(pairs) {
-    change({ labels: pairs.map(([{ id }, label]) => [id, label]) });
+    change({ labels: pairs.map(([{ id }, label]) => [id, isMultiple ? afterChange(work.labels.get(id), label) : label]) });
     paint(pairs.map(([{ id }]) => id));
   },
 };
+
+const answers = () => [...work.labels].filter(([, label]) => isAnswer(label));
 
 const matchName = () => work.name ?? data.classes[0][0];
 
@@ -45,17 +50,20 @@ function goBackTo(paths) {
 }
 
 function save() {
-  if (!work.labels.size) return;
-  download(table(work.labels), isSample || data.is_for_colleague ? "answers.csv" : "corrections.csv");
+  const open = work.labels.size - answers().length;
+  const warning = `Left out of the download: ${counted(open, "picture")} whose keywords you changed but did not confirm.`;
+  if (!answers().length) return open && complain(warning);
+  download(table(answers()), isSample || data.is_for_colleague ? "answers.csv" : "corrections.csv");
   afterDownload.hidden = false;
-  if (data.is_for_colleague) tell(afterDownload.textContent); // The notice may be scrolled away.
+  if (open) complain(warning);
+  else if (data.is_for_colleague) tell(afterDownload.textContent); // The notice may be scrolled away.
 }
 
 function paint(ids) {
   catchUp();
   bench.repaint(ids);
   choice.paint();
-  const [checked, corrected] = [work.labels.size, pictures.filter(isCorrected).length].map(number);
+  const [checked, corrected] = [answers().length, pictures.filter(isCorrected).length].map(number);
   byId("progress").textContent = isSample
     ? `${checked} of ${number(pictures.length)} answered`
     : `${checked} checked, ${corrected} corrected`;
@@ -73,11 +81,11 @@ function showChoice() {
   if (document.activeElement !== choice.order) bench.focus();
 }
 
-const help = () => showKeys(["D", "Download your work"]);
+const help = () => showKeys([KEYS.download, "Download your work"]);
 const redoStep = () => goBackTo(redo());
-const undoButton = iconButton("undo", "Undo (U)", desk.undo);
-const redoButton = iconButton("redo", "Redo (R)", redoStep);
-const saveButton = Object.assign(button(".primary", save, "Download", kbd("D")), { id: "download" });
+const undoButton = iconButton("undo", `Undo (${KEYS.undo})`, desk.undo);
+const redoButton = iconButton("redo", `Redo (${KEYS.redo})`, redoStep);
+const saveButton = Object.assign(button(".primary", save, "Download", kbd(KEYS.download)), { id: "download" });
 const nameBox = make("input", { id: "name", dir: "auto" });
 const nameLabel = make("label", { htmlFor: "name" }, "Call the matches");
 const renaming = form(".rename", rename, nameLabel, nameBox, make("button", {}, "Rename"));
@@ -92,7 +100,7 @@ bench.accept.hidden = isSample;
 
 fill(byId("tools"), undoButton, redoButton, iconButton("keyboard", "Keys (?)", help), saveButton);
 fill(byId("main"), choice.sidebar, bench.element);
-listen(() => ({ ...historyKeys(desk.undo, redoStep), d: save, "?": help, ...bench.keys }));
+listen(() => ({ ...historyKeys(desk.undo, redoStep), "mod+s": save, "?": help, ...bench.keys }));
 // The page may be open in another tab.
 window.onstorage = () => {
   restore();

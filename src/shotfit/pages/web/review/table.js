@@ -1,7 +1,8 @@
 import { data } from "../components/embedded.js";
 import { partsOf } from "./decisions.js";
+import { isMultiple, namesIn } from "./keywords.js";
 
-const HEADER = "\ufeffpath,label,confidence,status,error,model,fingerprint\n"; // as predictions have it
+const HEADER = "\ufeffpath,label,confidence,status,error,model,fingerprint"; // as predictions have it
 
 // An apostrophe stops a spreadsheet from running a cell, and shotfit takes it off again.
 const cell = (text) => `"${text.replace(/^(?='*[=+\-@\s])/, "'").replaceAll('"', '""')}"`;
@@ -10,7 +11,8 @@ const cell = (text) => `"${text.replace(/^(?='*[=+\-@\s])/, "'").replaceAll('"',
 export function table(labels) {
   const lines = [...labels].map(([id, label]) => {
     const [fingerprint, path] = partsOf(id);
-    return `${cell(path)},${cell(label)},1,known,,${data.stamp},${fingerprint}\n`;
+    const names = namesIn(label).join("; ") || data.none;
+    return `${cell(path)},${cell(names)},1,known,,${data.stamp},${fingerprint}${isMultiple ? "," : ""}\n`;
   });
-  return new Blob([HEADER, ...lines], { type: "text/csv" });
+  return new Blob([HEADER, isMultiple ? ",confidences\n" : "\n", ...lines], { type: "text/csv" });
 }
