@@ -12,11 +12,12 @@ import huggingface_hub
 from huggingface_hub import constants, errors
 from huggingface_hub.file_download import repo_folder_name
 
-from shotfit.common.errors import ShotfitError, flag
+from shotfit.common.errors import ShotfitError, flag, in_app
 
 _TOKENIZERS = ("tokenizer.json", "spiece.model", "tokenizer.model", "vocab.json")
 _SMALL_FILES = ("*.json", "*.model", "merges.txt")
 _DENIED = (errno.EACCES, errno.EPERM, errno.EROFS)
+_FROM_A_FOLDER = "use a copy of the model: press Settings, then “From a folder”"
 _FULL_DISK = ("No space left on device", "not enough space on the disk")
 
 
@@ -119,7 +120,7 @@ def _known_cause(name: str, error: BaseException) -> str | None:
         answers = (link.response for link in chain if isinstance(link, errors.HfHubHTTPError))
         return any(answer.status_code in codes for answer in answers)
 
-    elsewhere = "set HF_HOME to a folder on another disk"
+    elsewhere = in_app(_FROM_A_FOLDER, "set HF_HOME to a folder on another disk")
     if has(errors.GatedRepoError):  # a kind of RepositoryNotFoundError
         return (
             f"Backbone '{name}' is gated. Accept its terms on its page of the hub, then sign in "
@@ -153,8 +154,9 @@ def _known_cause(name: str, error: BaseException) -> str | None:
         )
     if status(401, 403):
         return (
-            f"Cannot download backbone '{name}': the hub, or a proxy, refuses access. Sign in "
-            f"again with 'hf auth login', {_other_sources()}"
+            f"Cannot download backbone '{name}': the hub, or a proxy, refuses access. "
+            + in_app("Try again on another network", "Sign in again with 'hf auth login'")
+            + f", {_other_sources()}"
         )
     if status(429, *range(500, 600)):
         return (
@@ -174,13 +176,14 @@ def _explained(name: str, *, has_begun: bool = False) -> Iterator[None]:
             "be used. Check the network and try again"
             if has_begun
             else f"The pretrained model '{name}' has yet to be downloaded, and the Hugging Face "
-            "hub cannot be reached. Connect to the network"
+            f"hub cannot be reached. Connect to the network{in_app(' and try again', '')}"
         )
         raise ShotfitError(_known_cause(name, error) or f"{lost}, {_other_sources()}") from error
 
 
 def _other_sources() -> str:
-    return f"set HF_ENDPOINT to a mirror, or give a local folder as {flag('backbone')}."
+    mirror = f"set HF_ENDPOINT to a mirror, or give a local folder as {flag('backbone')}."
+    return in_app(f"or {_FROM_A_FOLDER}.", mirror)
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
