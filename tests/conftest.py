@@ -101,7 +101,9 @@ QUIET = [
 @pytest.fixture(scope="module")
 def browser():
     playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+    # The shell is the same engine without the windows, which take most of a short test's time.
+    names = "chromium-headless-shell", "chromium", "chromium-browser"
+    if not (chromium := next(filter(None, map(shutil.which, names)), None)):
         pytest.skip("there is no chromium on PATH")
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=chromium, args=QUIET)
