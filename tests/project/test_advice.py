@@ -11,8 +11,7 @@ from sitting import answer, colour, having, opened, teach, write_archive
 import shotfit
 from shotfit import ShotfitError
 from shotfit.project import findings
-from shotfit.project.advice import advise, confused_pair
-from shotfit.project.checks import Answer
+from shotfit.project.advice import advise, best_check, confused_pair
 from shotfit.project.guesses import Guesses
 
 
@@ -50,10 +49,11 @@ def advice_for(labels, left, confidence, earlier=()):
         progress=lambda: None,
         labels=lambda: SimpleNamespace(taught=range(labels)),
         samples=lambda: [sample] * bool(earlier),
-        answers=lambda _: [Answer(1, is_right, "", "") for is_right in earlier],
+        answers=lambda _: earlier,
+        tally=lambda _: (len(earlier), earlier.count(False)),
         next_draw=lambda: (1 + bool(earlier), ""),
     )
-    return advise(checks, left, np.full(left, confidence), 0.95)
+    return advise(checks, left, lambda: best_check(checks, np.full(left, confidence), 0.95), 0.95)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from shotfit.archive.tagging import tag_table
 from shotfit.datasets.classes import Class
 from shotfit.datasets.dataset import Dataset
 from shotfit.datasets.sources import read_dataset
-from shotfit.project.field import Taken
+from shotfit.project import Taken
 
 A, B, C, D, E, F = (
     f"{name}.png"

@@ -6,9 +6,10 @@ from contextlib import closing, nullcontext
 from types import SimpleNamespace
 
 from shotfit.project import checks as rules
-from shotfit.project.checks import Checks, Guess
+from shotfit.project.checks import Checks
 from shotfit.project.database import _create_tables
 from shotfit.project.labels import Label, Labels, Named
+from shotfit.project.samples import Guess
 
 SIZE, WRONG, TARGET, TRIES = 150, 36, 0.8, 12
 CLASSES = {1: Named("cat", "cat"), 2: Named("dog", "dog")}
@@ -34,6 +35,9 @@ class Desk:
 
     def labels(self, field):
         return self.now
+
+    def removed_namesakes(self, field):
+        return ()
 
     def newest_class(self):
         return 2

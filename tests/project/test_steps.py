@@ -6,11 +6,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from sitting import colour, known, opened, teach
+from sitting import known, opened
 
 from shotfit import ShotfitError
 from shotfit.datasets.projects import NONE, SKIPPED
-from shotfit.datasets.sources import read_dataset
 
 A, B, C, D = "blue-0000.png", "blue-0001.png", "blue-0002.png", "blue-0003.png"
 
@@ -36,8 +35,10 @@ def test_what_each_change_to_a_class_does(few):
     edit(few, "rename", "sea lake", "湖")
     edit(few, "describe", "窗花", "a paper-cut")
     texts = [own[:2] for own in few.labels.classes.values()]
-    assert texts == [("湖", "Sea lake"), ("窗花", "a paper-cut")]
-    edit(few, "merge", "窗花", "湖")
+    assert texts == [("湖", "湖"), ("窗花", "a paper-cut")]
+    edit(few, "rename", "窗花", "cut")
+    assert few.labels.classes[2][:2] == ("cut", "a paper-cut")
+    edit(few, "merge", "cut", "湖")
     assert known(few) == {A: "湖", B: "湖", C: "湖", D: "none of these"}
     edit(few, "remove", "湖")
     assert known(few) == {D: "none of these"}
@@ -116,30 +117,3 @@ def test_a_page_undoes_only_the_step_that_it_has_seen(few):
     with pytest.raises(ShotfitError, match="meanwhile"):
         few.project.undo(step)
     assert known(few) == {A: "cat"}
-
-
-def test_fields_are_apart_and_a_keyword_added_later_has_not_been_asked_about(small, siglip):
-    with opened(small, siglip) as project:
-        first, topics = project.field(), project.field("topics", multiple=True)
-        labels = teach(first, each=1)
-        topics.label({A: ["sea", "dusk"], B: ["sea"], C: []})
-        topics.label({D: {"boat"}})
-        with pytest.raises(ShotfitError, match="list of keywords"):
-            topics.label({A: "sea"})
-        with pytest.raises(ShotfitError, match="one label a picture"):
-            project.field("label", multiple=True)
-    with opened(small, siglip) as project:
-        topics = project.field("Topics")
-        assert (project.field().name, known(project.field())) == ("label", labels)
-        assert known(topics) == {A: "dusk; sea", B: "sea", C: "none of these", D: "boat"}
-        assert (len(topics.suggest(20)), topics.advice()) == (8, "by hand")
-
-        def lacks(file):
-            own = topics.labels.labels[project.pictures_at([file])[0]]
-            return {topics.labels.name(label.class_id) for label in own if not label.has}
-
-        assert (lacks(A), lacks(B), lacks(D)) == (set(), {"dusk"}, {"sea", "dusk"})
-        edit(topics, "merge", "dusk", "boat")  # B may have a boat
-        assert (known(topics)[A], lacks(B), lacks(D)) == ("boat; sea", set(), {"sea"})
-    data = read_dataset(project.path, "train")
-    assert [data.classes[t].label for t in data.targets] == list(map(colour, data.images))

@@ -5,18 +5,27 @@ import os
 import sqlite3
 from collections.abc import Iterator, Set
 from contextlib import closing, contextmanager, suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-from shotfit.common.errors import ShotfitError, UnreadableImageError, flag, listed, warn
+from shotfit.common.errors import (
+    ShotfitError,
+    UnreadableImageError,
+    flag,
+    in_app,
+    listed,
+    unknown,
+    warn,
+)
 from shotfit.common.files import StrPath, stamp_of
 from shotfit.common.labels import NONE_OF_THESE
 from shotfit.datasets.classes import Class
-from shotfit.datasets.dataset import Dataset
+from shotfit.datasets.dataset import Dataset, Keywords
 from shotfit.images.decoding import content_digest
 from shotfit.images.identity import picture_hash
 from shotfit.images.walking import images_under
+from shotfit.tabular.text import loose
 
 FORMAT, SUFFIX = 2, ".shotfit-project"
 MARK = b"shot"  # SQLite's application id, at byte 68 of the file
@@ -24,8 +33,9 @@ NONE, SKIPPED = 0, -1  # beside the user's classes, whose ids start at 1
 
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 _VIEWS_OF_FORMAT_1 = (
-    "fields AS SELECT 1 AS id, 0 AS multiple",
-    "labels AS SELECT 1 AS field, id AS picture, class FROM main.labels",
+    "fields AS SELECT 1 AS id, 'label' AS name, 0 AS multiple, 0 AS is_removed",
+    "classes AS SELECT 1 AS field, * FROM main.classes",
+    "labels AS SELECT 1 AS field, id AS picture, class, 1 AS has, '' AS asked FROM main.labels",
     "files AS SELECT *, '' AS stamp FROM main.files",
     "hashes AS SELECT picture AS hash, picture FROM main.files",
 )
@@ -129,22 +139,36 @@ def moved_along(file: str, old: Path, new: Path) -> str:
     return file
 
 
-def read_project(path: StrPath, images: Path | None = None) -> Dataset:
-    """The pictures labelled in a project's first field, with each class's description as its text.
+@lru_cache(maxsize=4096)
+def as_bits(ids: frozenset[int]) -> str:
+    """Some keywords' ids, as a project stores those that a picture was asked about."""
+    return f"{sum(1 << id for id in ids):x}"
+
+
+@lru_cache(maxsize=4096)
+def ids_in(bits: str) -> frozenset[int]:
+    return frozenset(id for id, bit in enumerate(f"{int(bits or '0', 16):b}"[::-1]) if bit == "1")
+
+
+def read_project(path: StrPath, images: Path | None = None, field: str | None = None) -> Dataset:
+    """The pictures labelled in one field of a project, with each class's description as its text.
 
     Args:
         path: A project's file.
         images: Where to look for pictures that have moved, besides the project's own folders.
+        field: Its name. By default it is the first that has labels.
 
     Raises:
         ShotfitError: The file is damaged or newer, or none of its labelled pictures is found.
     """
     with inspecting(Path(path), verify=True) as database:
-        named = database.execute("SELECT id, label, text FROM classes").fetchall()
-        first = "SELECT min(id) FROM fields WHERE NOT multiple"
-        query = f"SELECT picture, class FROM labels WHERE class >= 0 AND field = ({first})"
-        if not (labels := dict(database.execute(query))):
-            raise ShotfitError(f"{path} holds no labelled images yet. Label some: shotfit teach.")
+        id, multiple = _chosen_field(database, path, field)
+        named = database.execute("SELECT id, label, text FROM classes WHERE field = ?", (id,))
+        classes = {NONE: Class.named(NONE_OF_THESE)} | {id: Class(*rest) for id, *rest in named}
+        query = "SELECT picture, class, has, asked FROM labels WHERE class >= 0 AND field = ?"
+        labels: dict[str, list[Any]] = {}
+        for picture, *row in database.execute(query, (id,)):
+            labels.setdefault(picture, []).append(row)
         found, lost = _files_of(database, labels.keys(), Path(path).resolve(), images)
     if not found:
         raise ShotfitError(
@@ -154,14 +178,42 @@ def read_project(path: StrPath, images: Path | None = None) -> Dataset:
     if lost:
         warn(f"Skipped pictures that {path} labels, which have gone or changed: {listed(lost)}.")
 
-    classes = {NONE: Class.named(NONE_OF_THESE)} | {id: Class(*rest) for id, *rest in named}
-    used = {id: place for place, id in enumerate(sorted({labels[p] for p in found.values()}))}
+    each = [labels[picture] for picture in found.values()]
+    ids = classes.keys() - {NONE} if multiple else {rows[0][0] for rows in each}
+    places = {id: place for place, id in enumerate(sorted(ids))}
+    placed = cache(lambda some: frozenset(places[id] for id in some if id in places))
+
+    def keywords(rows: list[Any]) -> Keywords:
+        asked = frozenset(id for id, *_ in rows).union(*(ids_in(bits) for *_, bits in rows))
+        return Keywords(placed(frozenset(id for id, has, _ in rows if has)), placed(asked))
+
     return Dataset(
         tuple(found),
-        tuple(used[labels[picture]] for picture in found.values()),
-        tuple(classes[id] for id in used),
+        () if multiple else tuple(places[rows[0][0]] for rows in each),
+        tuple(classes[id] for id in places),
         chosen=frozenset(found),
+        keywords=tuple(map(keywords, each)) if multiple else None,
     )
+
+
+def _chosen_field(
+    database: sqlite3.Connection, path: StrPath, name: str | None
+) -> tuple[int, bool]:
+    has_labels = "EXISTS (SELECT 1 FROM labels WHERE field = fields.id AND class >= 0)"
+    query = f"SELECT name, id, multiple, {has_labels} FROM fields WHERE NOT is_removed ORDER BY id"
+    fields = database.execute(query).fetchall()
+    wanted = [own for own in fields if name is None or loose(own[0]) == loose(name)]
+    if name is not None and not wanted:
+        raise unknown("field", name, (own[0] for own in fields))
+    if not (labelled := [own for own in wanted if own[3]]):
+        where = "" if name is None else f" in '{name}'"
+        remedy = in_app("", " Label some: shotfit teach.")
+        raise ShotfitError(f"{path} holds no labelled images{where} yet.{remedy}")
+    (first, id, multiple, _), *others = labelled
+    if others:
+        remedy = in_app("", f" For {listed(own[0] for own in others)}, give {flag('field')}.")
+        warn(f"{path} has several fields, and '{first}' is used.{remedy}")
+    return id, bool(multiple)
 
 
 def _files_of(

@@ -1,15 +1,16 @@
 """From the paths that a user gives to a dataset, or to a list of images."""
 
 import os
+import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from shotfit.common.errors import ShotfitError, listed, warn
+from shotfit.common.errors import ShotfitError, flag, listed, warn
 from shotfit.common.files import StrPath
 from shotfit.common.progress import counting
 from shotfit.datasets.catalogues import read_catalogue
-from shotfit.datasets.dataset import Dataset, join
+from shotfit.datasets.dataset import Dataset, SeveralLabelsError, join
 from shotfit.datasets.exports import is_record_list
 from shotfit.datasets.folders import read_folder
 from shotfit.datasets.projects import is_project, read_project
@@ -31,6 +32,8 @@ def read_dataset(
     near: Sequence[StrPath] = (),
     guesses: bool = False,
     cache: bool = True,
+    multi_label: bool | None = False,
+    field: str | None = None,
 ) -> Dataset:
     """Labelled images from folders, tables, split files and projects: the one reader of labels.
 
@@ -38,24 +41,48 @@ def read_dataset(
     the dataset's `guessed`. Guesses come only from where they are named: a table of predictions,
     the column `shotfit label` to train on, or any source with `guesses`. Pictures that have moved
     since they were predicted are sought under `images` and `near`. Without `cache`, their
-    fingerprints are neither looked up nor kept.
+    fingerprints are neither looked up nor kept. With `multi_label`, labels are keywords; if it is
+    None, they are where a cell lists several. Of a project, one `field` is read.
     """
 
-    def read(path: Path) -> Dataset:
+    def read(path: Path, multi_label: bool) -> Dataset:
         if path.is_dir():
-            return read_folder(path, split, columns, encoding, guesses, cache)
+            return read_folder(
+                path, split, columns, encoding, guesses, cache, multi_label=multi_label
+            )
         if is_project(path):
-            return read_project(path, images)
+            return read_project(path, images, field)
         if is_image(path):
             raise ShotfitError(f"{path} is one image. Give a folder of class folders, or a table.")
         if path.suffix.lower() == ".json" and not is_record_list(path, encoding):
             return read_split_file(path, split, images, encoding)
-        return read_catalogue(path, split, images, columns, encoding, near, guesses, cache)
+        return read_catalogue(
+            path, split, images, columns, encoding, near, guesses, cache, multi_label=multi_label
+        )
 
     paths = [_existing(source) for source in _several(sources)]
     if not paths:
         raise ShotfitError("No data was given. Give a folder of class folders, or a table.")
-    return read(paths[0]) if len(paths) == 1 else join([read(path) for path in paths])
+    if field and not any(map(is_project, filter(Path.is_file, paths))):
+        raise ShotfitError(
+            f"{flag('field')} chooses a field of a project, and {listed(paths)} is none. For a "
+            f"table's column, give {flag('columns')}."
+        )
+
+    def read_all(multi_label: bool) -> Dataset:
+        found = [read(path, multi_label) for path in paths]
+        return found[0] if len(found) == 1 else join(found)
+
+    if multi_label is not None:
+        return read_all(multi_label)
+    try:
+        with warnings.catch_warnings(record=True) as doubts:  # which may not hold of keywords
+            data = read_all(False)
+    except SeveralLabelsError:
+        return read_all(True)
+    for doubt in doubts:
+        warnings.warn(doubt.message, stacklevel=2)
+    return data
 
 
 def read_labels(

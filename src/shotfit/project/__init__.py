@@ -4,22 +4,32 @@ Torch is imported only once a picture has to be read, so that the app starts at 
 """
 
 from shotfit.project.advice import Advice
-from shotfit.project.checks import Progress
+from shotfit.project.answering import Check
 from shotfit.project.colleagues import Answered, Disagreement
-from shotfit.project.field import Check, Field
+from shotfit.project.definitions import ProjectDraft
+from shotfit.project.drafts import Draft
+from shotfit.project.field import Field
 from shotfit.project.findings import Finding, Summary
-from shotfit.project.labels import Draft
+from shotfit.project.guesses import Counts, Look
+from shotfit.project.head_start import Taken
+from shotfit.project.notices import Notice
 from shotfit.project.project import Project
+from shotfit.project.samples import Progress
 
 __all__ = [
     "Advice",
     "Answered",
     "Check",
+    "Counts",
     "Disagreement",
     "Draft",
     "Field",
     "Finding",
+    "Look",
+    "Notice",
     "Progress",
     "Project",
+    "ProjectDraft",
     "Summary",
+    "Taken",
 ]

@@ -6,7 +6,7 @@ The constants were set on the archives that docs/finishing.md names.
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 
 from shotfit.archive.audit.sequential import Plan, Terms, plan, risk_of
 from shotfit.datasets.projects import NONE
-from shotfit.project.checks import Checks, Progress
+from shotfit.project.checks import Checks
 from shotfit.project.guesses import Guesses
 from shotfit.project.labels import counted
+from shotfit.project.samples import Progress
 
 Step = Literal["teach", "check", "by hand", "done"]
 
@@ -68,35 +69,38 @@ def best_check(checks: Checks, confidences: NDArray[np.floating], target: float)
 
 
 def chances_wrong(checks: Checks, confidences: NDArray[np.floating]) -> NDArray[np.float64]:
-    """With what earlier checks found beyond their forecasts, which teaching wears off."""
-    labels, answers, excess = max(1, len(checks.labels().taught)), _TRUST, 0.0
-    for sample in checks.samples():
-        given = checks.answers(sample)
-        surprise = sum(not answer.is_right for answer in given) - sample.rate * len(given)
-        excess += surprise * min(1, (sample.taught + len(given)) / labels) ** 2
-        answers += len(given)
+    labels = max(1, len(checks.labels().taught))
     factor = np.clip((labels / _HONEST_AT) ** _FACTOR_POWER, _LEAST_FACTOR, _MOST_FACTOR)
     doubts = 1 - np.asarray(confidences, np.float64)
-    return np.asarray((factor * doubts + max(0, excess) / answers).clip(0, 1))
+    return np.asarray((factor * doubts + excess_rate(checks)).clip(0, 1))
 
 
-def advise(checks: Checks, left: int, confidences: NDArray[np.floating], target: float) -> Advice:
-    """`confidences` are those of the guesses that a check could cover, the highest first."""
+def excess_rate(checks: Checks) -> float:
+    """Of the mistakes that earlier checks found beyond their forecasts. Teaching wears it off."""
+    labels, guesses, excess = max(1, len(checks.labels().taught)), _TRUST, 0.0
+    for sample in checks.samples():
+        (seen, found), then = checks.tally(sample), sample.taught + len(checks.answers(sample))
+        excess += (found - sample.rate * seen) * min(1, then / labels) ** 2
+        guesses += seen
+    return max(0, excess) / guesses
+
+
+def advise(checks: Checks, left: int, planned: Callable[[], Plan | None], target: float) -> Advice:
+    """`planned` gives the best check that there is of the pictures `left`."""
     if (progress := checks.progress()) and progress.passed is None:
         return _to_go_on(progress, left)
     if not left:
         return Advice("done", 0, readiness=1.0)
     labels = len(checks.labels().taught)
-    best = best_check(checks, confidences, target) if len(confidences) else None
-    best = best if best and best.is_likely and best.covered - best.answers >= _WORTH else None
-    uncovered = left - best.covered if best else left
-    if labels < _LEAST_LABELS:
-        best, uncovered = None, left // 2
-    by_check = best.answers + uncovered if best else None
+    best = planned() if labels >= _LEAST_LABELS else None
+    best = best if best and best.is_likely and best.saved - best.answers >= _WORTH else None
+    uncovered = left // 2 if labels < _LEAST_LABELS else left - (best.saved if best else 0)
+    by_check = best.answers + left - best.covered if best else None
     if best and uncovered <= _TEACH_ABOVE * labels:
+        rest = counted(left - best.covered, "picture")
         words = (
             f"Check now. It should take about {best.answers:,} answers, and leave "
-            f"{counted(uncovered, 'picture')} to label by hand: {by_check:,} decisions in all."
+            f"{rest} to label by hand: {by_check:,} decisions in all."
         )
         return Advice("check", left, by_check, plan=best, readiness=1.0, sentence=words)
     terms = Terms(left, target, risk_of(checks.next_draw()[0]))
@@ -113,12 +117,6 @@ def advise(checks: Checks, left: int, confidences: NDArray[np.floating], target:
         f"against {left:,} by hand."
     )
     return Advice("teach", left, by_check, total, then - labels, best, labels / then, None, words)
-
-
-def by_hand(left: int) -> Advice:
-    """For a field that cannot be checked."""
-    words = f"Label the {counted(left, 'picture')} left by hand."
-    return Advice("by hand", left, sentence=words) if left else Advice("done", 0, readiness=1.0)
 
 
 def confused_pair(

@@ -7,14 +7,20 @@ a file that is given twice brings nothing that the owner has settled since.
 
 import json
 from collections import Counter
+from collections.abc import Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from shotfit.common.errors import ShotfitError
+from shotfit.common.labels import NONE_OF_THESE
+from shotfit.datasets.projects import as_bits, ids_in
 from shotfit.images.fingerprints import as_fingerprint
 from shotfit.predictions.rows import REVIEWED, SAMPLED, SUGGESTED, Row, read_stamped_rows
-from shotfit.project.labels import Draft, Labels, counted
+from shotfit.project.drafts import Draft
+from shotfit.project.keywords.drafts import KeywordDraft
+from shotfit.project.labels import Labels, counted
+from shotfit.tabular.keywords import join_keywords, split_keywords
 from shotfit.tabular.text import loose, tidy
 
 if TYPE_CHECKING:
@@ -22,6 +28,7 @@ if TYPE_CHECKING:
 
 BATCH, MOST = 60, 1000  # pictures on a page
 _ITEM = "answer "  # begins the key in `Labels.imported`, before the picture and the person
+_OFFERED = "keywords offered in field {}"  # a setting, with those of each picture's latest page
 
 
 @dataclass(frozen=True)
@@ -67,7 +74,7 @@ class Disagreement:
 
 class Objection(NamedTuple):
     who: str
-    name: str  # of the class that they chose, as it is called now
+    name: str  # of the class that they chose, as it is called now, or their keywords
     class_id: int | None  # if the field has it
 
 
@@ -76,8 +83,6 @@ def save_page(field: "Field", path: Path, count: int | None) -> int:
     from shotfit.pages.page import check_page
     from shotfit.pages.review import write_review
 
-    if field.multiple:
-        raise ShotfitError(f"'{field.name}' has keywords, which a page cannot ask for.")
     if count is not None and not 1 <= count <= MOST:
         raise ShotfitError(f"A page holds 1 to {MOST:,} pictures, not {count:,}.")
     check_page(path)
@@ -94,8 +99,19 @@ def save_page(field: "Field", path: Path, count: int | None) -> int:
         raise ShotfitError("No picture is left for a colleague to label.")
     files = {row.path: row.path for row in rows}
     asked = Predictions(rows, files, SAMPLED if is_check else SUGGESTED)
-    title = f"{field.project.title}: {'a check' if is_check else 'pictures to label'}"
-    return write_review(path, asked, title, len(rows), field.classes).shown
+    about = field.project.title + f", {field.name}" * (len(field.project.fields()) > 1)
+    title = f"{about}: {'a check' if is_check else 'pictures to label'}"
+    if field.multiple:
+        _note_keywords(field, [gallery.held[path].picture for path in files])
+    return write_review(path, asked, title, len(rows), field.classes, field.multiple).shown
+
+
+def _note_keywords(field: "Field", pictures: list[str]) -> None:
+    """A keyword that is added after a page was written is not asked by that page."""
+    database, bits = field.project.database, as_bits(frozenset(field.labels.classes))
+    with database.lock:
+        before = database.settings.get(name := _OFFERED.format(field.id), {})
+        database.set(False, **{name: before | dict.fromkeys(pictures, bits)})
 
 
 def _enough(field: "Field") -> int:
@@ -105,13 +121,16 @@ def _enough(field: "Field") -> int:
 
 
 def take_answers(field: "Field", path: Path, who: str, encoding: str | None) -> Answered:
-    if field.multiple:
-        raise ShotfitError(f"'{field.name}' has keywords, which cannot be taken from a file.")
     if not (who := tidy(who)):
         raise ShotfitError("Say whose answers these are.")
     stamped = [pair for pair in read_stamped_rows(path, encoding) if pair[0].label is not None]
     if not stamped or any(stamp not in (SAMPLED, REVIEWED) for _, stamp in stamped):
         raise ShotfitError(f"{path} is not a table of answers. Give the one that Download saved.")
+    if any((row.keywords is not None) != field.multiple for row, _ in stamped):
+        has = "one label a picture" if field.multiple else "keywords"
+        raise ShotfitError(
+            f"{path} has {has}, so it is not about “{field.name}”. Choose its field."
+        )
     held = field.project.whole().held.values()
     pictures = {as_fingerprint(file.hash): file.picture for file in held}
     found = {
@@ -121,38 +140,57 @@ def take_answers(field: "Field", path: Path, who: str, encoding: str | None) -> 
         raise ShotfitError(f"{path} is about none of this archive's pictures. Is it another's?")
     counts = Counter(lost=sum(row.fingerprint not in pictures for row, _ in stamped))
     with field.edit() as draft:
-        labels, drawn = field.labels, sample.places if (sample := field.checks.open()) else {}
+        labels, drawn = field.labels, field.checks.hidden()
+        offered = field.project.database.settings.get(_OFFERED.format(field.id), {})
         for picture, (row, stamp) in found.items():
             is_swayed = stamp != SAMPLED and picture in drawn and picture not in labels.taught
-            counts["held" if is_swayed else _take(draft, labels, who, picture, str(row.label))] += 1
+            name = join_keywords(sorted(map(str, row.labels))) or NONE_OF_THESE
+            asked = ids_in(offered[picture]) if picture in offered else labels.classes.keys()
+            counts["held" if is_swayed else _take(draft, who, picture, name, asked)] += 1
         draft.title = f"Took {counted(len(found), 'answer')} from {who}"
     return Answered(**counts)
 
 
-def _take(draft: Draft, labels: Labels, who: str, picture: str, name: str) -> str:
+def _take(draft: Draft, who: str, picture: str, name: str, asked: Set[int]) -> str:
     """Gives the attribute of `Answered` that counts it."""
-    item = f"{_ITEM}{picture} {loose(who)}"
+    labels, item = draft.start, f"{_ITEM}{picture} {loose(who)}"
     _, before, met, was = json.loads(labels.imported.get(item, '["", "", "", ""]'))
     if loose(before) == loose(name):
         return "repeated"
-    label = labels.labels[picture][0] if picture in labels.taught else None
+    label = labels.latest(picture) if picture in labels.labels else None
     # They may change their own mind, until somebody else has labelled the picture.
-    if label is None or (was, met) == ("taken", label.at):
-        label, outcome = draft.label_as(who, picture, name), "taken"
+    is_theirs = label and (was, met) == ("taken", label.at)
+    if label and not is_theirs and _differs(labels, picture, name, asked):
+        outcome = "disagreed"
+    elif label and not is_theirs and picture in labels.taught:
+        outcome = "agreed"
+    elif isinstance(draft, KeywordDraft):
+        label, outcome = draft.give_as(who, picture, split_keywords(name), asked), "taken"
     else:
-        outcome = "agreed" if labels.called(name) == label.class_id else "disagreed"
+        label, outcome = draft.label_as(who, picture, name), "taken"
     draft.remember(item, json.dumps([who, name, label.at, outcome]))
     return outcome
+
+
+def _differs(labels: Labels, picture: str, name: str, asked: Set[int]) -> bool:
+    if not labels.multiple:
+        return picture in labels.taught and labels.called(name) != labels.taught[picture]
+    theirs, known = set(map(labels.called, split_keywords(name))), labels.answers(picture)
+    is_news = picture in labels.taught and not theirs <= known.keys()
+    return is_news or any(known[id] != (id in theirs) for id in known.keys() & {*asked, *theirs})
 
 
 def objections(labels: Labels) -> dict[str, list[Objection]]:
     """The answers that differ from a label, by picture, until it is labelled again."""
     found: dict[str, list[Objection]] = {}
     for item, said in labels.imported.items():
-        if item.startswith(_ITEM) and (picture := item.split()[1]) in labels.taught:
-            (who, name, met, was), label = json.loads(said), labels.labels[picture][0]
-            is_open = (was, met) == ("disagreed", label.at)
-            if is_open and (id := labels.called(name)) != label.class_id:  # or merged since
+        if item.startswith(_ITEM) and (picture := item.split()[1]) in labels.labels:
+            who, name, met, was = json.loads(said)
+            is_open = (was, met) == ("disagreed", labels.latest(picture).at)
+            if is_open and _differs(
+                labels, picture, name, labels.classes.keys()
+            ):  # or merged since
+                id = None if labels.multiple else labels.called(name)
                 objection = Objection(who, name if id is None else labels.name(id), id)
                 found.setdefault(picture, []).append(objection)
     return found
@@ -161,9 +199,7 @@ def objections(labels: Labels) -> dict[str, list[Objection]]:
 def disagreements(field: "Field") -> list[Disagreement]:
     gallery, labels = field.project.whole(), field.labels
     found = [
-        Disagreement(
-            gallery.files(p)[0], labels.words(p), labels.labels[p][0].who, own.name, own.who
-        )
+        Disagreement(gallery.files(p)[0], labels.words(p), labels.latest(p).who, own.name, own.who)
         for p, each in objections(labels).items()
         if p in gallery.positions
         for own in each

@@ -1,37 +1,35 @@
 """A question about the pictures: its labels, its model's guesses, and their checks."""
 
-import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shotfit.archive.audit.assuring import TARGET
 from shotfit.archive.audit.sequential import Plan
-from shotfit.common.errors import ShotfitError, listed, unknown, warn
+from shotfit.common.errors import ShotfitError, unknown
 from shotfit.common.files import StrPath
 from shotfit.common.labels import Label, as_label
 from shotfit.datasets.classes import Class
 from shotfit.datasets.dataset import Dataset
-from shotfit.datasets.sources import read_dataset
-from shotfit.images.decoding import name_of
-from shotfit.images.fingerprints import as_fingerprint
-from shotfit.predictions.rows import Reason, Row
-from shotfit.predictions.writer import open_rows
-from shotfit.project import colleagues, findings, pictures, report
-from shotfit.project.advice import Advice, Step, advise, best_check, by_hand, chances_wrong
-from shotfit.project.checks import Checks, Guess, Progress, Sample, check_target
+from shotfit.predictions.rows import Row
+from shotfit.project import colleagues, findings, head_start, pictures, questions, report, rows
+from shotfit.project.advice import Advice, Step, advise, best_check, chances_wrong
+from shotfit.project.answering import Check
+from shotfit.project.checks import Checks, check_target
 from shotfit.project.colleagues import Answered, Disagreement
+from shotfit.project.drafts import Draft, Given
 from shotfit.project.findings import Finding, Summary
-from shotfit.project.guesses import TOP, Guesses, States
-from shotfit.project.labels import Draft, Labels
+from shotfit.project.guesses import STATES, Counts, Guesses, Look, States
+from shotfit.project.head_start import Taken
+from shotfit.project.labels import Labels
 from shotfit.project.learner import Learner
 from shotfit.project.library import Gallery
-from shotfit.tabular.text import loose
+from shotfit.project.samples import Guess
 
 if TYPE_CHECKING:
     from shotfit.project.model import Model
@@ -40,29 +38,28 @@ if TYPE_CHECKING:
 TARGETS = 0.99, 0.98, 0.95, 0.9, 0.8  # that the user is offered
 
 
-@dataclass(frozen=True)
-class Taken:
-    """What became of the labels that `Field.take_labels` was given."""
-
-    labels: int
-    decided: int  # that were taken before, or whose pictures keep a decision made in the project
-    lost: int  # whose pictures cannot be read
-    guessed: int  # that are a model's, which nobody has accepted
-
-
 class Field:
     """One question about a project's pictures, from `Project.field`.
 
     Attributes:
-        name: What it is called.
-        multiple: Whether a picture has any number of keywords, rather than one class. Such a
-            field stores labels, but has no model and no checks.
+        multiple: Whether a picture has any number of keywords, rather than one class. What is said
+            here of classes then holds for keywords.
     """
 
-    def __init__(self, project: "Project", id: int, name: str, multiple: bool) -> None:
-        self.project, self.id, self.name, self.multiple = project, id, name, multiple
-        self.checks = Checks(project.history, project.library, id)
-        self.learner = Learner(project.library, self.checks.labels, multiple)
+    multiple: ClassVar[bool] = False
+    _CHECKS: ClassVar[type[Checks]] = Checks
+    _TO_START: ClassVar[str] = "Label pictures of two classes first."
+
+    def __init__(self, project: "Project", id: int) -> None:
+        self.project, self.id = project, id
+        self.checks = self._CHECKS(project.history, project.library, id)
+        self.learner = Learner(project.library, self.checks.labels)
+
+    @property
+    def name(self) -> str:
+        """What it is called."""
+        own = self.project.history.definitions().get(self.id)
+        return own.name if own else ""
 
     @property
     def labels(self) -> Labels:
@@ -80,16 +77,9 @@ class Field:
         Those whose pixels have changed since they were labelled come before all others, and those
         that a check assures only once no other is left.
         """
-        if count < 1:
-            raise ShotfitError(f"Cannot suggest {count} pictures. Ask for at least one.")
-        gallery, model = self.project.whole(), self.learner.model()
-        changed = gallery.present(self.changed(gallery))[:count]
-        passed = [*self.settled(gallery), *changed]
-        positions = changed + model.worth_asking(count - len(changed), passed)
-        rows = self._guessed(gallery, positions, model.guesses(positions))
-        return [_of_file(gallery, gallery.files(row.path)[0], row) for row in rows]
+        return questions.rows_for(self, questions.suggested(self, count))
 
-    def label(self, labels: Mapping[StrPath, Label | Iterable[Label] | None]) -> None:
+    def label(self, labels: Mapping[StrPath, Given]) -> None:
         """Give each file's picture a label, as one step that can be undone.
 
         Args:
@@ -100,16 +90,22 @@ class Field:
         Raises:
             ShotfitError: A path is of none of the project's pictures. Nothing is then stored.
         """
-        given: dict[str, int | str | list[str] | None] = {}
-        for picture, label in zip(self.project.pictures_at(labels), labels.values(), strict=True):
-            if isinstance(label, Iterable) and not isinstance(label, str):
-                given[picture] = [str(as_label(one)) for one in label]
-            elif self.multiple and label is not None:
-                raise ShotfitError(f"'{self.name}' takes a list of keywords, not {label!r}.")
-            else:
-                given[picture] = None if label is None else str(as_label(label))
+        given = self.project.choices(labels)
         with self.edit() as draft:
             draft.label(given)
+
+    def answer(self, keyword: Label, answers: Mapping[StrPath, bool | None]) -> None:
+        """Say for each file's picture whether it has one keyword, as one step.
+
+        A picture is still to be asked about its other keywords. None takes an answer back.
+
+        Raises:
+            ShotfitError: The field is not `multiple`, or a path is of none of the pictures.
+        """
+        said = (None if has is None else bool(has) for has in answers.values())
+        given = dict(zip(self.project.pictures_at(answers), said, strict=True))
+        with self.edit() as draft:
+            draft.answer(str(as_label(keyword)), given)
 
     def skip(self, paths: Iterable[StrPath]) -> None:
         """Never suggest these pictures again, as one step. One that has a label keeps it."""
@@ -125,13 +121,8 @@ class Field:
             >>> with field.edit() as draft:
             ...     draft.merge("harbour", "harbor")
         """
-        with self.project.database.lock:
-            self.project.database.refresh()
-            if self.project.definitions().get(self.id) != (self.name, self.multiple):
-                raise ShotfitError(f"The project no longer has the field '{self.name}'.")
-            with self.project.history.step(self.id, self.multiple, key) as draft:
-                yield draft
-        self.project.conclude()
+        with self.project.edit(key) as draft:
+            yield draft.of(self.id)
 
     def take_labels(
         self, known: StrPath | Dataset, classes: Sequence[Class] = (), once: bool = False
@@ -146,27 +137,7 @@ class Field:
             classes: Classes to have besides, with their descriptions.
             once: Whether to leave the step undone, if it has been taken and undone before.
         """
-        if not isinstance(known, Dataset):
-            known = read_dataset(known, "train", guesses=True, near=self.project.folders)
-        if self.multiple:
-            raise ShotfitError(f"'{self.name}' has keywords, which cannot be taken from a file.")
-        mine = known.without_guesses()
-        given = (str(p.parent.resolve() / p.name) for p in map(Path, map(name_of, mine.images)))
-        paths = dict(zip(given, mine.targets, strict=True))
-        self.project.refresh()
-        files = pictures.identify(self.project.database, paths)
-        if lost := [path for path in paths if path not in files]:
-            warn(f"Cannot read {listed(lost)}, so their labels are not taken.")
-        rows = [(path, file.picture, mine.classes[paths[path]]) for path, file in files.items()]
-        labels, taken = {picture: own for _, picture, own in rows}, 0
-        if key := self._key_unless_undone(classes, once):
-            with self.edit(key) as draft:
-                draft.take_classes(classes)
-        if key := self._key_unless_undone(sorted(labels.items()), once):
-            with self.edit(key) as draft:
-                taken = draft.take((self._row_name(path, own), id, own) for path, id, own in rows)
-        self.project.look_again()
-        return Taken(taken, len(labels) - taken, len(lost), len(known) - len(mine))
+        return head_start.take_labels(self, known, classes, once)
 
     @property
     def target(self) -> float:
@@ -186,28 +157,23 @@ class Field:
 
     def plans(self, targets: Iterable[float] = TARGETS) -> list[Plan]:
         """How a new check would go at each target, if there is anything to check at it."""
-        model, plans = self._whole_model(), []
-        for target in targets:
-            if len(places := self._checkable(model, target)):
-                confidences = model.everything.confidences[places, 0]
-                plans.append(best_check(self.checks, confidences, target))
-        return plans
+        model = self._whole_model()
+        plans = (self._plan(model, self._checkable(model, own), own) for own in targets)
+        return list(filter(None, plans))
 
-    def check(self, target: float | None = None) -> "Check":
+    def check(self, target: float | None = None) -> Check:
         """The open check, or else a new one, of the surest guesses that are not yet assured.
 
         If no such guess is left, it is the latest check. Each new one needs more answers than the
         last, since all of them together may be wrong only one time in ten.
 
         Args:
-            target: The share of the assured labels that must be right. By default it is the
-                field's. An open check keeps its own: see `Check.lower`.
+            target: The share of the assured labels, or keywords, that must be right. By default it
+                is the field's. An open check keeps its own: see `Check.lower`.
 
         Raises:
             ShotfitError: There is nothing to check.
         """
-        if self.multiple:
-            raise ShotfitError(f"'{self.name}' has keywords, which cannot be checked.")
         self.project.whole()
         check_target(target := self.target if target is None else target)
         if not self.checks.open():
@@ -215,70 +181,59 @@ class Field:
         if samples := self.checks.samples():
             return Check(self, samples[-1].id)
         if self.learner.model().predictor is None:
-            raise ShotfitError("There is nothing to check yet. Label two classes first.")
-        raise ShotfitError("No picture is left that the model puts in a class, so none is checked.")
+            raise ShotfitError(f"There is nothing to check yet. {self._TO_START}")
+        raise ShotfitError("No picture is left that the model has a guess for, so none is checked.")
 
     def findings(self) -> list[Finding]:
         """For each class, the weakest first: its pictures, and what the checks saw of them."""
         model = self._whole_model()
         with self.project.database.lock:
-            return findings.findings(self.checks, model.gallery, self.states(model))
+            return self._findings(model, self.states(model, is_blind=False))
 
     def summary(self) -> Summary:
         """The promise, the counts, every check and the findings, as a report gives them."""
         model = self._whole_model()
         with self.project.database.lock:
-            return findings.summary(self.checks, model.gallery, self.states(model))
+            states = self.states(model, is_blind=False)
+            return findings.summary(
+                self.checks, model.gallery, states, self._findings(model, states)
+            )
+
+    def counts(self, states: States | None = None) -> Counts:
+        """How many pictures are labelled, assured, skipped and left. They add up to the total."""
+        states = states or self.states(self._whole_model())
+        return states.counts(len(self.project.library.unreadable))
 
     def wall(self, label: Label) -> list[Row]:
         """The pictures that are assured or guessed to be of a class, the least sure first."""
         model = self._whole_model()
         if (id := self.labels.called(str(label))) is None:
             raise unknown("class", str(label), self.classes)
-        rows, paths = {row.path: row for row in self.rows()}, model.gallery.pictures.paths
-        return [rows[paths[at]] for at in self.least_sure(model, id)]
+        return rows.of_positions(self, model, self.least_sure(model, id))
 
     def rows(self, unchecked: bool = False) -> list[Row]:
         """A row for each file of the archive, in order of path. Files that have changed are read.
 
         It has the user's label ("known"), else one that a check assures ("ok"), else the newest
         guess, which is "unsure" however confident it is. An unreadable file's is an "error".
+        `Row.labels` has a row's keywords.
 
         Args:
             unchecked: Give the model's confident guesses the reason "unchecked", with which they
                 are sorted and tagged. They stay "unsure".
         """
-        self.project.whole()
-        labels, model = self.labels, self.learner.whole_model()
-        gallery, unreadable = model.gallery, self.project.library.unreadable
-        frozen = self.checks.assured(gallery, range(len(gallery)))
-        assured = {at: (labels.name(id), confidence) for at, (id, confidence) in frozen.items()}
-        rows = [Row(path, None, None, "error", why) for path, why in unreadable.items()]
-        for at, row in enumerate(self._guessed(gallery, range(len(gallery)), model.everything)):
-            if (picture := row.path) in labels.taught:
-                row = Row(picture, labels.words(picture), 1.0, "known")
-            elif at in assured:
-                others = tuple(own for own in row.alternatives if own[0] != assured[at][0])
-                row = Row(picture, *assured[at], "ok", "", others)
-            elif unchecked and row.reason == "not assured" and picture not in labels.decided:
-                row = replace(row, reason="unchecked")
-            files = (file for file in gallery.files(picture) if file not in gallery.outside)
-            rows += (_of_file(gallery, file, row) for file in files)
-        return sorted(rows, key=lambda row: row.path)
+        return rows.of_files(self, self._whole_model(), unchecked)
 
     def save_table(self, path: StrPath, unchecked: bool = False) -> None:
         """Write `rows` as a .csv or .jsonl file of predictions, which the commands read."""
-        rows = self.rows(unchecked)
-        with open_rows(Path(path), model="teach", top=TOP - 1) as writer:
-            for row in rows:
-                writer.write(row)
+        rows.save_rows(self, Path(path), unchecked)
 
     def save_model(self, path: StrPath) -> None:
         """Write the model of the labels as they are now, for `shotfit.load` and `predict`."""
         if not self.project.is_reading:
             self.project.whole()
         if (predictor := self.learner.model().named(self.labels)) is None:
-            raise ShotfitError("There is no model yet. Label pictures of two classes first.")
+            raise ShotfitError(f"There is no model yet. {self._TO_START}")
 
         from shotfit.saving.models import save
 
@@ -339,169 +294,104 @@ class Field:
         }
 
     def settled(self, gallery: Gallery) -> list[int]:
-        """The positions not to ask about. The assured are among them until nothing else is left."""
-        is_open = gallery.is_inside.copy()
-        is_open[gallery.present([*self.labels.decided, *self.checks.awaited()])] = False
-        is_left = is_open.copy()
-        for promise in self.checks.promises(gallery):
-            is_left[promise.positions] = False
-        settled: list[int] = np.flatnonzero(~(is_left if is_left.any() else is_open)).tolist()
+        """The positions not to ask about."""
+        settled: list[int] = np.flatnonzero(~questions.askable(self, gallery)).tolist()
         return settled
 
-    def states(self, model: "Model", is_scored: bool = True) -> States:
-        gallery = model.gallery
-        guesses = model.everything if is_scored else Guesses.none(len(gallery))
-        promises, awaited = self.checks.promises(gallery), self.checks.awaited()
-        return States(gallery, guesses, self.labels, promises, awaited)
+    def looks(self, model: "Model", positions: Sequence[int]) -> list[Look]:
+        """What may be shown of these pictures, which is no guess that the open check is about."""
+        hidden, every = self.checks.hidden(), self.plain_looks(model, positions)
+        return [own.blind() if own.id in hidden else own for own in every]
+
+    def states(self, model: "Model", is_scored: bool = True, is_blind: bool = True) -> States:
+        gallery, hidden = model.gallery, self.checks.hidden() if is_blind else ()
+        guesses = model.everything if is_scored else model.no_guesses(len(gallery))
+        return guesses.applied(gallery, self.labels, self.checks.promises(gallery), hidden)
 
     def outlook(self, model: "Model", is_scored: bool = True) -> tuple[States, Advice]:
         """The pictures' states and the advice, by a model that may be behind the labels."""
-        left = int((states := self.states(model, is_scored)).is_left.sum())
-        if self.multiple:
-            return states, by_hand(left)
+        left, target = int((states := self.states(model, is_scored)).is_left.sum()), self.target
         if not (is_scored and model.has_learned):
-            return states, advise(self.checks, left, np.zeros(0), self.target)
-        confidences = model.everything.confidences[model.everything.checkable(states.is_left), 0]
-        advice = advise(self.checks, left, confidences, self.target)
+            return states, advise(self.checks, left, lambda: None, target)
+        advice = advise(
+            self.checks, left, lambda: self._plan(model, states.is_left, target), target
+        )
         is_news = left and model.confused and self.labels.classes.keys() >= set(model.confused)
         return states, replace(advice, confused=model.confused if is_news else None)
 
     def least_sure(self, model: "Model", class_id: int) -> list[int]:
         """The positions of `wall`. The newest model knows best which assured labels are wrong."""
-        states, chances = self.states(model), model.everything.chances_of(class_id)
-        is_shown = (states.classes == class_id) & (states.is_assured | states.is_left)
-        if sample := self.checks.open():  # A label would count as an answer, which must be blind.
-            is_shown[model.gallery.present(sample.places)] = False
-        places = np.flatnonzero(is_shown)
-        order: list[int] = places[np.argsort(chances[places], kind="stable")].tolist()
-        return order
+        states = self.states(model)
+        is_shown = states.having_class(class_id) & states.is_unasked(class_id)
+        return _ranked(
+            is_shown & (states.is_assured | states.is_left), model.everything.chances_of(class_id)
+        )
+
+    def unasked(self, model: "Model", class_id: int) -> list[int]:
+        """The positions of all that have not been asked about a class, the likeliest first."""
+        states = self.states(model)
+        is_shown = states.is_unasked(class_id) & ~(states.is_skipped | states.is_hidden)
+        return _ranked(is_shown & states.is_inside, -model.everything.chances_of(class_id))
 
     def _whole_model(self) -> "Model":
         self.project.whole()
         return self.learner.whole_model()
 
-    def _checkable(self, model: "Model", target: float) -> NDArray[np.intp]:
-        is_wanted = model.gallery.is_inside.copy()
-        is_wanted[model.gallery.present(self.labels.decided)] = False
+    def _checkable(self, model: "Model", target: float) -> NDArray[np.bool_]:
+        is_wanted, labels = model.gallery.is_inside.copy(), self.labels
+        is_wanted[model.gallery.present(labels.decided)] = False
         for sample, promise in self.checks.standing(model.gallery).items():
-            is_wanted[promise.positions] &= sample.target < target
-        return model.everything.checkable(is_wanted)
+            has_newer = self.multiple and max(labels.classes, default=0) > sample.newest_class
+            is_wanted[promise.positions] &= sample.target < target or has_newer
+        return is_wanted
 
     def _begin(self, target: float) -> None:
         """The line between the guesses that it covers and the rest is drawn before any answer."""
         labels, model = self.labels, self.learner.whole_model()
         with self.project.database.lock:
+            self.project.field_with(self.id)
             if self.labels is not labels or self.checks.open():
                 raise ShotfitError("Something else was decided meanwhile. Start again.")
-            if not len(places := self._checkable(model, target)):
-                return
-            said, ids = model.everything, model.gallery.ids
-            places = places[: best_check(self.checks, said.confidences[places, 0], target).covered]
-            classes, confidences = said.classes[places, 0], said.confidences[places, 0]
-            columns = (ids[at] for at in places), classes.tolist(), confidences.tolist()
-            rate = float(chances_wrong(self.checks, confidences).mean())
-            self.checks.begin(list(map(Guess, *columns)), target, rate)
+            if plan := self._plan(model, is_wanted := self._checkable(model, target), target):
+                guesses, rate = self._frozen(model, is_wanted, plan)
+                self.checks.begin(guesses, target, rate)
 
-    def _key_unless_undone(self, content: object, once: bool) -> str | None:
-        key = hashlib.sha256(ascii(content).encode()).hexdigest()
-        return None if once and self.project.history.state_of(key) in ("undone", "dropped") else key
+    # `KeywordField` overrides these.
 
-    def _row_name(self, path: str, own: Class) -> str:
-        """The same wherever the archive is. None is needed if the file's folder is its label."""
-        if loose(str(own.label)) in map(loose, Path(path).parts[:-1]):
-            return ""
-        folders = list(map(Path, self.project.database.settings["folders"]))
-        for number, folder in enumerate(folders):
-            if Path(path).is_relative_to(folder):
-                return Path(path).relative_to(
-                    folder
-                ).as_posix() + f" in folder {number + 1}" * bool(number)
-        return path
+    def plain_looks(
+        self, model: "Model", positions: Sequence[int], said: Guesses | None = None
+    ) -> list[Look]:
+        """As `looks`, with nothing hidden. `said` has the guesses, if they are at hand."""
+        gallery, labels, said = model.gallery, self.labels, said or model.guesses(positions)
+        assured, made = self.checks.assured(gallery, positions), []
+        columns = said.states().tolist(), said.classes.tolist(), said.confidences.tolist()
+        for at, state, classes, confidences in zip(positions, *columns, strict=True):
+            frozen, pairs = dict(assured.get(at, ())), zip(classes, confidences, strict=True)
+            others = (g for g in pairs if g[0] in labels.successors and g[0] not in frozen)
+            id, path = gallery.ids[at], gallery.pictures.paths[at]
+            mine, guesses = labels.decided.get(id), [*frozen.items(), *others]
+            made.append(Look(id, path, "assured" if frozen else STATES[state], mine, guesses))
+        return made
 
-    def _guessed(self, gallery: Gallery, positions: Iterable[int], said: Guesses) -> Iterator[Row]:
-        """With each picture's id as its path."""
-        labels, columns = self.labels, (said.classes.tolist(), said.confidences.tolist())
-        for place, (at, classes, confidences) in enumerate(zip(positions, *columns, strict=True)):
-            pairs = zip(classes, confidences, strict=True)
-            if guesses := [(labels.name(id), p) for id, p in pairs if id in labels.successors]:
-                reason: Reason = said.reason(place) or "not assured"
-                yield Row(gallery.ids[at], *guesses[0], "unsure", "", tuple(guesses[1:]), reason)
-            else:
-                yield Row(gallery.ids[at], None, None, "unsure")
+    def _plan(self, model: "Model", is_wanted: NDArray[np.bool_], target: float) -> Plan | None:
+        confidences = model.everything.confidences[model.everything.checkable(is_wanted), 0]
+        return best_check(self.checks, confidences, target) if len(confidences) else None
 
+    def _frozen(
+        self, model: "Model", is_wanted: NDArray[np.bool_], plan: Plan
+    ) -> tuple[list[Guess], float]:
+        """The guesses that the plan is of, and the share of them that is expected to be wrong."""
+        said, ids = model.everything, model.gallery.ids
+        places = said.checkable(is_wanted)[: plan.covered]
+        classes, confidences = said.classes[places, 0], said.confidences[places, 0]
+        columns = (ids[at] for at in places), classes.tolist(), confidences.tolist()
+        return list(map(Guess, *columns)), float(chances_wrong(self.checks, confidences).mean())
 
-class Check:
-    """A check of a field's surest guesses, from answers that are given without seeing them.
-
-    It stops by itself, and may be left and resumed. The guesses are frozen when it begins. So
-    teaching, correcting, renaming, moving files and adding pictures leave its promise standing, and
-    `sentence` restates it with true numbers.
-    """
-
-    def __init__(self, field: Field, id: int) -> None:
-        self._field, self._id = field, id
-
-    def ask(self, count: int | None = None) -> list[str]:
-        """The next few files that need an answer. Empty once the check has passed or failed.
-
-        Args:
-            count: Give this many, though the check may end before it has needed them all.
-        """
-        gallery, checks = self._field.project.whole(), self._field.checks
-        if self._sample().verdict:
-            return []
-        places = gallery.present(checks.awaited() if count is None else checks.upcoming(count))
-        if not gallery.present(checks.awaited()):
-            raise ShotfitError("The check's next pictures are in a folder that cannot be reached.")
-        return [gallery.pictures.paths[at] for at in places]
-
-    def answer(self, labels: Mapping[StrPath, Label]) -> None:
-        """Answer for some of those files. The answers are labels too, as from `Field.label`."""
-        self._field.label(labels)
-
-    def stop(self) -> None:
-        """Give it up, if it is open. It assures nothing, and its answers stay as labels."""
-        if not self._sample().verdict:
-            self._field.checks.stop()
-
-    def lower(self, target: float) -> None:
-        """Go on at a lower target with the same answers, even if it has failed or was stopped.
-
-        That is no new try. It passes at once at `progress.lower_target`, and may else ask for more.
-
-        Raises:
-            ShotfitError: It has passed, or a later check has begun.
-        """
-        if self._sample() is not self._field.checks.samples()[-1]:
-            raise ShotfitError("A later check has begun. Go on with that one.")
-        self._field.checks.lower(target)
-
-    @property
-    def progress(self) -> Progress:
-        """Its answers so far, and about how many more it will take."""
-        progress = self._field.checks.progress(self._sample())
-        assert progress
-        return progress
-
-    @property
-    def passed(self) -> bool | None:
-        """Whether it showed guesses to be as right as the target. None while it is open."""
-        verdict = self._sample().verdict
-        return bool(verdict.passed) if verdict else None
-
-    @property
-    def sentence(self) -> str:
-        """How many pictures are labelled now, and how right the field's checks show them to be."""
-        sentence = self._field.checks.sentence(self._field.project.whole())
-        return sentence if self._sample().verdict else f"{sentence} The check is unfinished."
-
-    def _sample(self) -> Sample:
-        self._field.project.refresh()
-        for sample in self._field.checks.samples():
-            if sample.id == self._id:
-                return sample
-        raise ShotfitError("The project no longer has this check. Start a new one.")
+    def _findings(self, model: "Model", states: States) -> list[Finding]:
+        return findings.findings(self.checks, model.gallery, states)
 
 
-def _of_file(gallery: Gallery, file: str, row: Row) -> Row:
-    return replace(row, path=file, fingerprint=as_fingerprint(gallery.held[file].hash))
+def _ranked(is_shown: NDArray[np.bool_], keys: NDArray[np.float32]) -> list[int]:
+    places = np.flatnonzero(is_shown)
+    order: list[int] = places[np.argsort(keys[places], kind="stable")].tolist()
+    return order

@@ -6,10 +6,11 @@ from typing import Literal
 
 from shotfit.archive.audit.bounds import ASSURANCE
 from shotfit.datasets.projects import NONE
-from shotfit.project.checks import Checks, Sample
-from shotfit.project.guesses import NO_CLASS, Promise, States
+from shotfit.project.checks import Checks
+from shotfit.project.guesses import NO_CLASS, Counts, Promise, States
 from shotfit.project.labels import counted
 from shotfit.project.library import Gallery
+from shotfit.project.samples import Sample
 
 METHOD = (
     "A model learned from the labels given by hand, and guessed the others. Its surest guesses "
@@ -19,6 +20,18 @@ METHOD = (
     "however bad the model and however many checks are tried, luck gives a false promise at most "
     "one time in ten. The promise is about the assured labels together, so one class may be less "
     "right. Labels given by hand are taken to be right."
+)
+KEYWORD_METHOD = (
+    "A model learned from the keywords given by hand, and guessed the others. Its surest guesses "
+    "were set apart before any was looked at. People then gave pictures all their keywords, "
+    "without seeing the guesses, until the answers showed that few enough of the rest can be wrong "
+    "(a confidence sequence: Waudby-Smith and Ramdas, 2020). The pictures were drawn at random, "
+    "each as likely as it had keywords, and each counted once, since the keywords of one picture "
+    "may be wrong together. 90% assurance means that, however bad the model and however many "
+    "checks are tried, luck gives a false promise at most one time in ten. The promise is about "
+    "the assured keywords together, so one keyword may be less right. The number of missing "
+    "keywords is an estimate from the same answers, and is no promise. Keywords given by hand are "
+    "taken to be right."
 )
 
 Judgement = Literal["weak", "too few", "fine", "not assured"]
@@ -31,7 +44,7 @@ _LEAST_CORRECTED = 3
 
 @dataclass(frozen=True)
 class Finding:
-    """How one class fared.
+    """How one class or keyword fared.
 
     Attributes:
         class_id: Its id.
@@ -46,6 +59,9 @@ class Finding:
         verdict: "weak" if there are more mistakes than chance explains at the target, "too few" if
             the checks saw too little of it, "fine", or "not assured" if nothing rests on a check.
         sentence: The same in plain words.
+        missed: The checks' random pictures that have this keyword, and were not given it.
+        unasked: The labelled and assured pictures that say nothing of this keyword, since it was
+            added later.
     """
 
     class_id: int
@@ -59,6 +75,8 @@ class Finding:
     interval: tuple[float, float] | None
     verdict: Judgement
     sentence: str
+    missed: int = 0
+    unasked: int = 0
 
 
 @dataclass(frozen=True)
@@ -106,6 +124,9 @@ class Summary:
         labellers: How many labels each person gave.
         checks: Every check, the oldest first.
         findings: One for each class, the weakest first.
+        counts: The same pictures, with those that have none of the classes apart.
+        labels: How many labels are assured: one for each picture, or all their keywords.
+        missing: About how many more keywords the assured pictures should have.
         assurance: How often such a promise holds.
     """
 
@@ -119,21 +140,30 @@ class Summary:
     labellers: dict[str, int]
     checks: list[Record]
     findings: list[Finding]
+    counts: Counts
+    labels: int
+    missing: int
     assurance: float = ASSURANCE
 
 
-def summary(checks: Checks, gallery: Gallery, states: States) -> Summary:
+def summary(checks: Checks, gallery: Gallery, states: States, found: list[Finding]) -> Summary:
     labels, promises = checks.labels(), checks.standing(gallery)
     mine = [at for at in gallery.present(labels.taught) if gallery.is_inside[at]]
-    total, assured = int(gallery.is_inside.sum()), int(states.is_assured.sum())
-    left = int(states.is_left.sum())
+    counts = states.counts(len(checks.library.unreadable))
     return Summary(
-        checks.sentence(gallery, for_others=True),
-        *(total, len(mine), assured, total - len(mine) - assured - left, left),
-        sum(promise.most_wrong for promise in promises.values()),
-        dict(Counter(labels.labels[gallery.ids[at]][0].who for at in mine)),
-        [_record(checks, sample, promises.get(sample)) for sample in checks.samples()],
-        findings(checks, gallery, states),
+        sentence=checks.sentence(gallery, for_others=True),
+        pictures=counts.total - counts.unreadable,
+        mine=len(mine),
+        assured=counts.assured,
+        skipped=counts.skipped,
+        left=counts.left,
+        most_wrong=sum(promise.most_wrong for promise in promises.values()),
+        labellers=dict(Counter(labels.labels[gallery.ids[at]][0].who for at in mine)),
+        checks=[_record(checks, sample, promises.get(sample)) for sample in checks.samples()],
+        findings=found,
+        counts=counts,
+        labels=sum(len(promise.classes) for promise in promises.values()),
+        missing=round(sum(promise.missing for promise in promises.values())),
     )
 
 
@@ -141,24 +171,27 @@ def findings(checks: Checks, gallery: Gallery, states: States) -> list[Finding]:
     """From the checks that assure something, or else from the last to have ended."""
     labels = checks.labels()
     samples = [*checks.standing(gallery)] or [own for own in checks.samples() if own.verdict][-1:]
-    asked, right, corrected = Counter[int](), Counter[int](), Counter[int]()
+    asked, right, corrected, missed = (Counter[int | None]() for _ in range(4))
     for sample in samples:
-        become = sample.classes_now(labels)
-        corrected.update(sample.corrections(labels))
-        for guess, answer in zip(sample.guesses, checks.answers(sample), strict=False):
-            if answer.class_id != NO_CLASS and (id := become.get(guess.class_id)):
-                asked[id] += 1
-                right[id] += become.get(answer.class_id) == id or bool(answer.is_right)
+        corrected.update(checks.corrections(sample, labels))
+        for id, is_right in checks.judged(sample, labels):
+            asked[id] += 1
+            right[id] += is_right
+        missing = (id for answer in checks.answers(sample) for id in answer.missing)
+        missed.update(map(labels.successors.get, missing))
     parts = states.having("mine") & gallery.is_inside, states.is_assured, states.is_left
-    sizes = [Counter(states.classes[part].tolist()) for part in parts]
+    sizes = list(map(states.sizes, parts))
     target, found = min((sample.target for sample in samples), default=1.0), []
     for id in [*labels.classes, *[NONE] * bool(sizes[0][NONE])]:
         mine, assured, left = (own[id] for own in sizes)
         counts = asked[id], right[id], corrected[id]
         interval = _interval(*counts[:2]) if asked[id] else None
         verdict, words = _judged(assured, *counts, interval, target)
+        words += f" The model missed it in {counted(missed[id], 'checked picture')}." * bool(
+            missed[id]
+        )
         facts = id, labels.name(id), mine, assured, left
-        found.append(Finding(*facts, *counts, interval, verdict, words))
+        found.append(Finding(*facts, *counts, interval, verdict, words, missed[id]))
     return sorted(found, key=lambda f: (_ORDER.index(f.verdict), f.right - f.asked, -f.assured))
 
 

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import platformdirs
 
-from shotfit.common.errors import ShotfitError, flag, listed, warn
+from shotfit.common.errors import ShotfitError, flag, in_app, listed, warn
 from shotfit.common.files import StrPath, stamp_of
 from shotfit.datasets.projects import SUFFIX, inspecting, moved_along, pictures_in, settings_in
 from shotfit.features.cache import FeatureCache
-from shotfit.images.walking import images_under
+from shotfit.images.walking import Sieve, images_under
 from shotfit.project.database import Database
 
 _SAMPLE = 24  # files, by which a folder is recognised
@@ -28,8 +28,10 @@ def archive_folders(given: Sequence[StrPath]) -> list[Path]:
             raise ShotfitError(
                 f"There is no folder '{folder}'. Check the path, and that its drive is connected."
             )
-        if not any(images_under(Path(folder))):
-            raise ShotfitError(f"There are no images in {folder}. Give a folder that holds some.")
+        sieve = Sieve()
+        if not (any(sieve.under(Path(folder))) or sieve.in_cloud):
+            advice = sieve.summary() or "Choose a folder that holds some."
+            raise ShotfitError(f"There are no images in {folder}. {advice}")
     return list(dict.fromkeys(Path(folder).resolve() for folder in given))
 
 
@@ -116,9 +118,10 @@ def is_within(path: StrPath, folders: Sequence[Path]) -> bool:
 
 def check_folders(folders: Sequence[Path]) -> None:
     if gone := list(filter(is_gone, folders)):
+        remedy = in_app("press “Add a folder”, in Settings", "start again with their new folder")
         raise ShotfitError(
             f"The pictures in {listed(gone)} cannot be reached. Is their drive connected? If they "
-            "have moved, start again with their new folder. Your work is safe."
+            f"have moved, {remedy}. Your work is safe."
         )
 
 
@@ -157,11 +160,13 @@ def _shares(connection: sqlite3.Connection, folder: Path, old: Path | None) -> f
 
     if (first := share(list(islice(images_under(folder), _SAMPLE)))) > 0.5:
         return first
+    sieve = Sieve()
+    here = list(sieve.under(folder))
+    if any(met.get(str(file), [None])[0] in pictures for file in sieve.in_cloud):
+        return 1.0  # Such a file cannot be opened, so its place has to tell.
     # The project may know only a few of them, which are then likely to have kept a name or a size.
     names, sizes = {Path(file).name for file in met}, {size for _, size, _ in met.values()}
-    likeness = {
-        f: (f.name in names) + ((stamp_of(f) or [-1])[0] in sizes) for f in images_under(folder)
-    }
+    likeness = {f: (f.name in names) + ((stamp_of(f) or [-1])[0] in sizes) for f in here}
     return max(first, share([file for file, _ in Counter(likeness).most_common(_SAMPLE)]))
 
 

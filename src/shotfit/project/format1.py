@@ -37,7 +37,8 @@ def migrate(
     for table in ("settings", *_TABLES):
         connection.execute(f"DROP TABLE {table}")
     create_tables(connection)
-    insert("fields", [(1, "label", False)])
+    insert("fields", [(1, "label", False, False)])
+    insert("field_names", [(1, "label")])
 
     check = settings.pop("check", None)
     state: dict[str, dict[Any, Any]] = {"classes": {}, "labels": {}, "imported": {}}
@@ -50,7 +51,7 @@ def migrate(
         if stage == "undone" and present is None:
             present = {table: dict(rows) for table, rows in state.items()}
         steps = _taken_again(title, changes, state) if stage else []
-        insert("steps", [(id, 1, key, title, stage or "dropped", json.dumps(steps))])
+        insert("steps", [(id, key, title, stage or "dropped", json.dumps(steps))])
         for table, picture, _, new in changes if check and stage == "done" else ():
             if table == "labels" and new and new[1] == check["number"]:
                 answers[picture] = new[0]
@@ -114,8 +115,10 @@ def _check_tables(
     return {
         "guess_sets": [(1, 1, number, risk, "", 0.0, check["labels"], check["newest_class"])],
         "checks": [(1, 1, target, "", "")],
-        "guesses": [(1, *guess[:3]) for guess in kept],
-        "answers": [(1, g[0], answers[g[0]], is_right, "", "") for g, is_right in given],
+        "guesses": [(1, *guess[:3], "[]") for guess in kept],
+        "answers": [
+            (1, g[0], answers[g[0]], is_right, "", "", "[]", "[]") for g, is_right in given
+        ],
         "verdicts": verdicts,
     }
 
@@ -141,7 +144,7 @@ def _taken_again(title: str, changes: list[Any], state: dict[str, dict[Any, Any]
 
     def change(table: str, key: object, *rows: Sequence[object]) -> None:
         if state[table].get(key, ()) != rows:
-            steps.append((table, key, state[table].get(key, ()), rows))
+            steps.append((1, table, key, state[table].get(key, ()), rows))
             state[table][key] = rows
 
     classes, is_import = state["classes"], title.startswith("Took")

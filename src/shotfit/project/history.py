@@ -10,10 +10,12 @@ from typing import Any
 
 from shotfit.common.errors import ShotfitError
 from shotfit.project.database import Database
-from shotfit.project.labels import Draft, Label, Labels, Named
+from shotfit.project.definitions import Definition, ProjectDraft
+from shotfit.project.labels import Label, Labels, Named
+from shotfit.tabular.text import loose
 
 Rows = Sequence[Sequence[Any]]
-Change = tuple[str, Any, Rows, Rows]  # the table, the key, and its rows before and after
+Change = tuple[int, str, Any, Rows, Rows]  # field, table, key, and its rows before and after
 
 _KEYS = {"classes": "id", "labels": "picture", "imported": "item"}  # as in `Labels`
 
@@ -25,16 +27,39 @@ class Step:
 
 
 class History:
-    """Every field's labels, and the one line of steps that led to them.
+    """The fields with their labels, and the one line of steps that led to them.
 
     Attributes:
         touched: The pictures whose labels the latest change was to.
+        touched_fields: The ids of the fields that it was in.
     """
 
     def __init__(self, database: Database, who: str) -> None:
         self.database, self.who = database, who
         self.touched: list[str] = []
-        self._newest_class = 0  # so that no id is used twice, even after a backup is restored
+        self.touched_fields: list[int] = []
+        # So that no id is used twice, even after a backup is restored:
+        self._newest_class = self._newest_field = 0
+
+    def definitions(self) -> dict[int, Definition]:
+        """Of every field that there has been, the oldest first."""
+        query = "SELECT * FROM fields ORDER BY id"
+        found = self.database.cached(
+            "fields", lambda c: {id: _value("fields", [row]) for id, *row in c.execute(query)}
+        )
+        self._newest_field = max([self._newest_field, *found])
+        return found
+
+    def names(self) -> list[tuple[int, str]]:
+        """Every name that each field has had."""
+        query = "SELECT * FROM field_names ORDER BY rowid"
+        return self.database.cached("field names", lambda c: c.execute(query).fetchall())
+
+    def removed_namesakes(self, field: int) -> set[int]:
+        """The removed fields that have had one of this one's names."""
+        names, fields = self.names(), self.definitions()
+        own = {loose(name) for id, name in names if id == field}
+        return {id for id, name in names if fields[id].is_removed and loose(name) in own} - {field}
 
     def labels(self, field: int) -> Labels:
         def read(connection: sqlite3.Connection) -> Labels:
@@ -43,7 +68,9 @@ class History:
                 query = f"SELECT * FROM {table} WHERE field = ? ORDER BY 2, 3"
                 for _, key, *row in connection.execute(query, (field,)):
                     rows.setdefault(key, []).append(row)
-            return Labels(*({k: _value(t, r) for k, r in tables[t].items()} for t in _KEYS))
+            values = {t: {k: _value(t, r) for k, r in tables[t].items()} for t in _KEYS}
+            own = self.definitions().get(field)
+            return Labels(**values, multiple=bool(own and own.multiple))
 
         return self.database.cached(("labels", field), read)
 
@@ -65,18 +92,24 @@ class History:
         return self._newest_class
 
     @contextmanager
-    def step(self, field: int, multiple: bool, key: str | None = None) -> Iterator[Draft]:
+    def step(self, key: str | None = None) -> Iterator[ProjectDraft]:
         with self.database.lock:
-            start, self.touched = self.labels(field), []
-            yield (draft := Draft(start, multiple, count(self.newest_class() + 1), self.who))
-            if self.labels(field) is not start:
-                raise ShotfitError("The field changed while it was being edited. Edit it again.")
-            if changes := list(_differences(start, draft.result())):
-                with self._applying(field, changes) as connection:
+            fields, revision = self.definitions(), self.database.revision
+            self.touched, self.touched_fields = [], []
+            ids = count(self._newest_field + 1), count(self.newest_class() + 1)
+            yield (draft := ProjectDraft(fields, self.labels, *ids, self.who))
+            if self.database.revision != revision:
+                raise ShotfitError("The project changed while it was being edited. Edit it again.")
+            if not (changes := list(_differences(fields, draft))):
+                return
+            # A project always has a field, so making its first is nothing to undo.
+            is_step = bool(fields) or len(changes) > 1
+            with self._applying(changes, is_step) as connection:
+                if is_step:
                     connection.execute("UPDATE steps SET state = 'dropped' WHERE state = 'undone'")
-                    row = field, key, draft.title, json.dumps(changes)
-                    connection.execute("INSERT INTO steps VALUES (NULL, ?, ?, ?, 'done', ?)", row)
-                self.newest_class()
+                    row = key, draft.title or draft.titles(), json.dumps(changes)
+                    connection.execute("INSERT INTO steps VALUES (NULL, ?, ?, 'done', ?)", row)
+            self.newest_class()
 
     def travel(self, is_back: bool, expected: int | None) -> str | None:
         """Undo or redo a step, and give its title."""
@@ -87,21 +120,28 @@ class History:
             if step is None:
                 return None
             with self.database.reading() as connection:
-                query = "SELECT field, changes FROM steps WHERE id = ?"
-                field, stored = connection.execute(query, (step.id,)).fetchone()
-                changes = json.loads(stored)
-            changes = [(t, key, new, old) for t, key, old, new in changes] if is_back else changes
-            with self._applying(field, changes) as connection:
+                query = "SELECT changes FROM steps WHERE id = ?"
+                changes = json.loads(connection.execute(query, (step.id,)).fetchone()[0])
+            changes = [(*what, new, old) for *what, old, new in changes] if is_back else changes
+            with self._applying(changes) as connection:
                 state = "undone" if is_back else "done"
                 connection.execute("UPDATE steps SET state = ? WHERE id = ?", (state, step.id))
             return step.title
 
     @contextmanager
-    def _applying(self, field: int, changes: Sequence[Change]) -> Iterator[sqlite3.Connection]:
+    def _applying(
+        self, changes: Sequence[Change], is_work: bool = True
+    ) -> Iterator[sqlite3.Connection]:
         """What is in memory changes only once the disk has it."""
-        tables = {table: dict(getattr(self.labels(field), table)) for table in _KEYS}
-        with self.database.writing() as connection:
-            for table, key, before, rows in changes:
+        fields, touched = dict(self.definitions()), dict.fromkeys(own[0] for own in changes)
+        tables = {id: {t: dict(getattr(self.labels(id), t)) for t in _KEYS} for id in touched}
+        with self.database.writing(is_work) as connection:
+            for field, table, key, before, rows in changes:
+                if table == "fields":
+                    fields[field] = own = _value(table, rows)
+                    connection.execute("REPLACE INTO fields VALUES (?, ?, ?, ?)", (field, *own))
+                    connection.execute("REPLACE INTO field_names VALUES (?, ?)", (field, own.name))
+                    continue
                 is_known = "SELECT 1 FROM pictures WHERE id = ?"
                 if table == "labels" and not (before or any(connection.execute(is_known, (key,)))):
                     raise ShotfitError("That picture is no longer in the archive. Reload the page.")
@@ -111,18 +151,25 @@ class History:
                     query = f"INSERT INTO {table} VALUES (?, ?{', ?' * len(row)})"
                     connection.execute(query, (field, key, *row))
                 if rows:
-                    tables[table][key] = _value(table, rows)
+                    tables[field][table][key] = _value(table, rows)
                 else:
-                    tables[table].pop(key, None)
+                    tables[field][table].pop(key, None)
             yield connection
             neighbours = _neighbours(connection)
-        self.database.cache |= {("labels", field): Labels(**tables), "steps": neighbours}
-        self.touched = [key for table, key, *_ in changes if table == "labels"]
+        cache = self.database.cache
+        cache |= {"fields": fields, "steps": neighbours}
+        cache.pop("field names", None)
+        for id, own in tables.items():
+            cache["labels", id] = Labels(**own, multiple=fields[id].multiple)
+        self.touched = list(dict.fromkeys(key for _, t, key, *_ in changes if t == "labels"))
+        self.touched_fields = list(touched)
 
 
 def _value(table: str, rows: Rows) -> Any:
     if table == "labels":
         return tuple(Label(*row) for row in rows)
+    if table == "fields":
+        return Definition(rows[0][0], *map(bool, rows[0][1:]))
     return Named(*rows[0]) if table == "classes" else rows[0][0]
 
 
@@ -130,12 +177,16 @@ def _rows(table: str, value: Any) -> Rows:
     return [] if value is None else {"labels": value, "classes": [value]}.get(table, [[value]])
 
 
-def _differences(before: Labels, after: Labels) -> Iterator[Change]:
-    for table in _KEYS:
-        old, new = getattr(before, table), getattr(after, table)
-        for key in old | new:
-            if old.get(key) != new.get(key):
-                yield table, key, _rows(table, old.get(key)), _rows(table, new.get(key))
+def _differences(fields: dict[int, Definition], draft: ProjectDraft) -> Iterator[Change]:
+    for id, own in draft.fields.items():
+        if (before := fields.get(id, own._replace(is_removed=True))) != own:
+            yield id, "fields", None, [before], [own]
+    for id, changed in draft.drafts.items():
+        for table in _KEYS if id in fields or not draft.fields[id].is_removed else ():
+            old, new = getattr(changed.start, table), getattr(changed.result(), table)
+            for key in old | new:
+                if old.get(key) != new.get(key):
+                    yield id, table, key, _rows(table, old.get(key)), _rows(table, new.get(key))
 
 
 def _neighbours(connection: sqlite3.Connection) -> tuple[Step | None, Step | None]:

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from shotfit.common.errors import ShotfitError
-from shotfit.datasets.projects import NONE
-from shotfit.project.labels import Label, Labels
+from shotfit.project.labels import Labels
 from shotfit.project.library import Library
 
 if TYPE_CHECKING:
@@ -22,9 +21,9 @@ class Learner:
         scored: The latest model that has been applied to every picture.
     """
 
-    def __init__(self, library: Library, labels: Callable[[], Labels], multiple: bool) -> None:
+    def __init__(self, library: Library, labels: Callable[[], Labels]) -> None:
         self.scored: Model | None = None
-        self._library, self._labels, self._multiple = library, labels, multiple
+        self._library, self._labels = library, labels
         self._cache: dict[str, tuple[object, Any]] = {}
         self._locks: dict[str, threading.Lock] = {}
 
@@ -41,11 +40,12 @@ class Learner:
         if (gallery := self._library.gallery) is None:
             raise ShotfitError("The first pictures are still being read. Try again in a moment.")
 
+        from shotfit.project.keywords.model import KeywordModel
         from shotfit.project.model import Model
 
-        labels = self._to_learn()
-        key = gallery, labels.fingerprint
-        return self.cached("model", key, lambda: Model(self._library, gallery, labels))
+        labels = self._labels()
+        key, kind = (gallery, labels.fingerprint), KeywordModel if labels.multiple else Model
+        return self.cached("model", key, lambda: kind(self._library, gallery, labels))
 
     def whole_model(self) -> "Model":
         """The same, once it has been applied to every picture."""
@@ -63,10 +63,5 @@ class Learner:
     @property
     def is_behind(self) -> bool:
         """Whether `scored` is behind the labels or the pictures."""
-        key = self._library.gallery, self._to_learn().fingerprint
+        key = self._library.gallery, self._labels().fingerprint
         return key[0] is not None and self._cache.get("model") != (key, self.scored)
-
-    def _to_learn(self) -> Labels:
-        if self._multiple:  # There is no model of keywords, so only which are labelled counts.
-            return Labels({}, dict.fromkeys(self._labels().taught, (Label(NONE, True, "", ""),)))
-        return self._labels()

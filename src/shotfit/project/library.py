@@ -21,7 +21,7 @@ from shotfit.common.ordering import shuffled
 from shotfit.common.streams import prefetched
 from shotfit.datasets.projects import pictures_in
 from shotfit.images.identity import picture_hash
-from shotfit.images.walking import images_under
+from shotfit.images.walking import Sieve
 from shotfit.project import pictures
 from shotfit.project.database import Database
 from shotfit.project.folders import check_folders
@@ -117,6 +117,9 @@ class Library:
 
     Attributes:
         lacks_folders: Whether the project has other folders, which could not be reached.
+        in_cloud: The files that a cloud drive keeps off the disk, each with its picture if that has
+            been read before. Such a picture stays in the gallery while its features are stored.
+        passed_over: Sentences about the files that are not read.
         is_behind: Whether a file is known to have changed since it was read.
         lock: To hold while using torch.
     """
@@ -127,6 +130,8 @@ class Library:
         self.folders: Sequence[Path] = ()
         self.gallery: Gallery | None = None
         self.unreadable: dict[str, str] = {}
+        self.in_cloud: dict[str, str | None] = {}
+        self.passed_over = ""
         self.lacks_folders = self.is_behind = self._has_missed = False
         self.lock: AbstractContextManager[object] = nullcontext()
         self._database, self._backbone, self._settings = database, backbone, (device, precision)
@@ -135,7 +140,11 @@ class Library:
         self._loads = database.loads
         self._downloads: Path | None = None
         self._progress = Progress()
-        self._executor = ThreadPoolExecutor(1)
+        self._executor, self._thread = ThreadPoolExecutor(1), threading.local()
+
+    def compute_here(self) -> None:
+        """From now on the calling thread does its own work, and nobody queues behind it."""
+        self._thread.computes = True
 
     def compute(self, work: Callable[[], Result]) -> Result:
         """Do it on the one thread for torch: each thread would hoard the memory that it frees."""
@@ -144,7 +153,8 @@ class Library:
             with self.lock:
                 return work()
 
-        return self._executor.submit(locked).result()
+        is_here = hasattr(self._thread, "computes")
+        return locked() if is_here else self._executor.submit(locked).result()
 
     @property
     def encoder(self) -> "Encoder":
@@ -172,7 +182,9 @@ class Library:
     def file_of(self, picture: str) -> str:
         """A file that holds the picture at this moment."""
         if gallery := self.gallery:
-            for path in gallery.files(picture):
+            if not (paths := [own for own in gallery.files(picture) if own not in self.in_cloud]):
+                raise ShotfitError("That picture is in a cloud drive, and not on this disk.")
+            for path in paths:
                 file = gallery.held[path]
                 if file.stamp == str(stamp_of(path)) or file.hash == picture_hash(path):
                     return path
@@ -202,20 +214,28 @@ class Library:
         self._progress, self._loads = Progress("listing"), self._database.loads
         self.is_behind = self._has_missed = False
         check_folders(self.folders)
-        inside = dict.fromkeys(str(f) for folder in self.folders for f in images_under(folder))
+        sieve = Sieve()
+        inside = dict.fromkeys(str(f) for folder in self.folders for f in sieve.under(folder))
         known, labelled = pictures.recorded(self._database)
+        in_cloud = {p: known[p].picture if p in known else None for p in map(str, sieve.in_cloud)}
+        self.in_cloud, self.passed_over = in_cloud, sieve.summary()
+        inside |= dict.fromkeys(in_cloud)
         outside = {path for path in known if path not in inside and os.path.isfile(path)}  # noqa: PTH113
         stamps = {path: pictures.settled_stamp(path) for path in [*inside, *outside]}
-        files = {p: known[p] for p, s in stamps.items() if p in known and s == known[p].stamp}
+        files = {
+            path: known[path]
+            for path, stamp in stamps.items()
+            if path in known and (stamp == known[path].stamp or path in in_cloud)
+        }
         matrix.load(file.digest for file in files.values())
         files = {path: file for path, file in files.items() if file.digest in matrix.places}
-        new = shuffled((path for path in stamps if path not in files), seed=0)
+        new = shuffled((p for p in stamps if p not in files and p not in in_cloud), seed=0)
         new.sort(key=lambda path: path not in known or known[path].picture not in labelled)
         if new:
             self._pin(matrix, len(stamps), files)
 
         unreadable, waiting, pace = {}, {}, Pace()
-        shown, total = len(self.gallery or ()), len(stamps)
+        shown, total = len(self.gallery or ()), len(files) + len(new)
         for done, (path, found) in enumerate(self._encoded(matrix, new, stamps), len(files) + 1):
             if isinstance(found, str):
                 check_folders(self.folders)
@@ -281,8 +301,10 @@ class Library:
         from shotfit.features.encoding import Encoding
         from shotfit.features.pictures import Matrix
 
-        backbone = load_backbone(name, device=device, precision=precision)
+        settings = self._database.settings  # The same weights, whatever the hub has by now.
+        revision = settings.get("revision") if settings.get("backbone") == name else None
+        backbone = load_backbone(name, revision=revision, device=device, precision=precision)
         if backbone.device.type == "mps":  # which two threads cannot use at once
             self.lock = threading.RLock()
-        self._database.set(backbone=name)
+        self._database.set(backbone=name, revision=backbone.revision)
         return Matrix(Encoder(backbone, FeatureCache(), Encoding.of(backbone).usual_taps))

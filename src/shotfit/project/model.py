@@ -1,7 +1,7 @@
 """What a model makes of the pictures, after learning from the labels of one moment."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -38,25 +38,20 @@ class Model:
         predictor: None until two classes have pictures, or names that the backbone reads.
     """
 
+    no_guesses: Callable[[int], Guesses] = Guesses.none
+
     def __init__(self, library: Library, gallery: Gallery, labels: Labels) -> None:
         self.gallery, taught = gallery, labels.taught
         self._lock, self._compute = library.lock, library.compute
         self._backbone = library.encoder.backbone
         here = sorted(picture for picture in taught if picture in gallery.positions)
         self.labelled = {gallery.positions[picture]: taught[picture] for picture in here}
-        shown = set(self.labelled.values())
         self.unread = {id for id, own in labels.classes.items() if not self._can_read(own.text)}
-        texts = {id: "" if id in self.unread else own.text for id, own in labels.classes.items()}
-        self._ids = sorted(shown | (texts.keys() - self.unread))
-        self._classes = [Class(_label(id), texts.get(id, NONE_OF_THESE)) for id in self._ids]
-        numbers = {id: number for number, id in enumerate(self._ids)}
-        self._numbers = {position: numbers[id] for position, id in self.labelled.items()}
-        self.has_learned = len(shown) > 1
+        self._texts = {id: own.text * (id not in self.unread) for id, own in labels.classes.items()}
+        self.has_learned, self._learned_from = False, list(self.labelled)
         self._parts: list[Guesses] = []
         self._scoring = threading.Lock()
-        self.predictor = (
-            self._compute(self._fitted) if len(self._ids) > 1 and len(gallery) else None
-        )
+        self.predictor = self._compute(lambda: self._fitted(labels)) if len(gallery) else None
 
     def _can_read(self, text: str) -> bool:
         try:
@@ -65,19 +60,30 @@ class Model:
             return False
         return self._backbone.can_read(text)
 
-    def _fitted(self) -> Predictor:
+    def _classes(self, shown: set[int]) -> dict[int, Class]:
+        """Those that can be learned, by id, given the ones that have pictures."""
+        ids = sorted(shown | (self._texts.keys() - self.unread))
+        return {id: Class(_label(id), self._texts.get(id, NONE_OF_THESE)) for id in ids}
+
+    def _fitted(self, labels: Labels) -> Predictor | None:
+        by_id = self._classes(shown := set(self.labelled.values()))
+        classes, self.has_learned = tuple(by_id.values()), len(shown) > 1
         if self.has_learned:
-            pictures = self.gallery.pictures
-            return learn_from_index(self._backbone, pictures, self._classes, self._numbers)
-        texts = [known.text for known in self._classes]
-        return Predictor(ZeroShot().build(self._backbone, texts, (DEFAULT,)), tuple(self._classes))
+            numbers = {id: number for number, id in enumerate(by_id)}
+            targets = {position: numbers[id] for position, id in self.labelled.items()}
+            return learn_from_index(self._backbone, self.gallery.pictures, classes, targets)
+        if len(classes) < 2:
+            return None
+        texts = [known.text for known in classes]
+        return Predictor(ZeroShot().build(self._backbone, texts, (DEFAULT,)), classes)
 
     @cached_property
     def everything(self) -> Guesses:
         """For the whole gallery, which takes a while if it is large."""
         while self.score_more():
             pass
-        return Guesses.joined(self._parts or [self.guesses([])])
+        parts = self._parts or [self.guesses([])]
+        return type(parts[0]).joined(parts)
 
     def score_more(self) -> bool:
         """Work a little towards `everything`. False if nothing was left."""
@@ -104,8 +110,11 @@ class Model:
         """The ids of two classes that it cannot tell apart. It needs `everything`."""
         return confused_pair(self.labelled, self.doubts, self.everything)
 
-    def worth_asking(self, count: int, passed: Sequence[int]) -> list[int]:
-        pictures, known = self.gallery.pictures, list(self.labelled)
+    def worth_asking(
+        self, count: int, passed: Sequence[int], asked: Sequence[int] = ()
+    ) -> list[int]:
+        """Positions that are not `passed`, and are unlike those labelled or about to be `asked`."""
+        pictures, known = self.gallery.pictures, [*self.labelled, *asked]
         return self._compute(
             lambda: suggest(
                 pictures, count, labelled=known, predictor=self.predictor, passed=passed
@@ -137,7 +146,7 @@ class Model:
         training = dict(own.training)
         if counts := training.get("images_per_class"):
             training["images_per_class"] = {names[id]: count for id, count in counts.items()}
-        files = (self.gallery.held[self.gallery.pictures.paths[at]] for at in self.labelled)
+        files = (self.gallery.held[self.gallery.pictures.paths[at]] for at in self._learned_from)
         marks = (mark(file.digest, as_fingerprint(file.hash)) for file in files if self.has_learned)
         own = replace(own, classes=classes, training=training, trained_on=frozenset(marks))
         with self._lock:

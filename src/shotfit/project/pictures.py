@@ -7,7 +7,7 @@ pixels of a labelled file change, the user is asked.
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from shotfit.common.errors import UnreadableImageError
 from shotfit.common.files import stamp_of
 from shotfit.common.streams import prefetched
 from shotfit.datasets.projects import pictures_in
+from shotfit.images.cloud import is_in_cloud
 from shotfit.images.copies import thumbnail
 from shotfit.images.decoding import content_digest
 from shotfit.images.identity import picture_hash
@@ -50,20 +51,26 @@ def recorded(database: Database) -> tuple[dict[str, File], set[str]]:
         return {os.fsdecode(path): File(*rest) for path, *rest in rows}, _labelled(connection)
 
 
-def identify(database: Database, paths: Iterable[str]) -> dict[str, File]:
+def identify(
+    database: Database, paths: Collection[str], progress: Callable[[int, int], object] | None = None
+) -> dict[str, File]:
     """What those of the files that can be read hold now, which is recorded."""
     known, _ = recorded(database)
 
     def read(path: str) -> tuple[str, File | None]:
         stamp = settled_stamp(path)
-        if path in known and known[path].stamp == stamp:
+        if path in known and (known[path].stamp == stamp or is_in_cloud(path)):
             return path, known[path]
         with suppress(UnreadableImageError):
             file = File("", stamp, content_digest(path), picture_hash(path) or "")
             return path, file if file.hash and stamp == str(stamp_of(path)) else None
         return path, None
 
-    files = {path: file for path, file in prefetched(read, paths, 32) if file}
+    files = {}
+    for done, (path, file) in enumerate(prefetched(read, paths, 32), 1):
+        files |= {path: file} if file else {}
+        if progress:
+            progress(done, len(paths))
     return files | record(database, {p: file for p, file in files.items() if not file.picture})
 
 

@@ -2,23 +2,31 @@
 
 import getpass
 import os
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Self
 
 from shotfit.common.defaults import BACKBONE
-from shotfit.common.errors import ShotfitError, either, listed, warn
+from shotfit.common.errors import ShotfitError, Wording, listed, warn
 from shotfit.common.files import StrPath
 from shotfit.common.progress import counting
-from shotfit.project import pictures
+from shotfit.datasets.dataset import Dataset
+from shotfit.images.cloud import download
+from shotfit.predictions.rows import Row
+from shotfit.project import head_start, notices, pictures, questions, rows
 from shotfit.project.database import Database
+from shotfit.project.definitions import FIRST_NAME, GONE, ProjectDraft
+from shotfit.project.drafts import Choice, Given, as_choice
 from shotfit.project.field import Field
 from shotfit.project.folders import adopt, archive_folders, is_gone, is_within, project_of
+from shotfit.project.head_start import Report, Taken
 from shotfit.project.history import History
+from shotfit.project.keywords.field import KeywordField
 from shotfit.project.library import Gallery, Library
-from shotfit.project.worker import Worker
-from shotfit.tabular.text import loose, tidy
+from shotfit.project.notices import Notice
+from shotfit.project.worker import PAUSED, Worker
+from shotfit.tabular.text import loose
 
 
 class Project:
@@ -66,18 +74,18 @@ class Project:
             start = f"There is no project {path}." if path else "No folder was given."
             raise ShotfitError(f"{start} To make one, give a folder that holds pictures.")
         self.path = Path(os.path.realpath(path or project_of(given)))
-        if is_within(self.path, given):
-            warn(f"{self.path} is inside the archive, and would be lost with it. Keep it outside.")
         self.database = Database(self.path)
         self.worker: Worker | None = None
         self.task: tuple[int, int] | None = None  # how far a long export has come
-        self._fields: dict[tuple[int, str, bool], Field] = {}
+        self.on_screen: int | None = None  # the id of the field whose model is wanted first
+        self._fields: dict[tuple[int, bool], Field] = {}
         try:
             name = os.fspath(backbone or self.database.settings.get("backbone", BACKBONE))
             self.backbone = str(Path(name).resolve()) if Path(name).is_dir() else name
             self.history = History(self.database, user or _login())
             self.library = Library(self.database, self.backbone, device, precision)
             self._adopt(given)
+            self._warn_of(notices.of_folders(self))
         except BaseException:
             self.database.close()
             raise
@@ -112,7 +120,7 @@ class Project:
             self.read(lambda: False)
 
     def field(self, name: str | None = None, multiple: bool | None = None) -> Field:
-        """A field, which is made if need be.
+        """A field, which is made if need be. Making any but the first is a step.
 
         Args:
             name: By default it is the first field, which is made as "label" if there is none.
@@ -121,28 +129,115 @@ class Project:
         Raises:
             ShotfitError: The field is there, and is of the other kind.
         """
-        if name is not None and not tidy(name):
-            raise ShotfitError("A field needs a name.")
         with self.database.lock:
             self.refresh()
             for field in self.fields():
                 if name is None or loose(field.name) == loose(name):
-                    if multiple not in (None, field.multiple):
-                        has = "any number of keywords" if field.multiple else "one label"
-                        raise ShotfitError(f"'{field.name}' has {has} a picture. Use another name.")
+                    self.history.definitions()[field.id].check_kind(multiple)
                     return field
-            with self.database.writing(is_work=False) as connection:
-                row = tidy(name or "label"), bool(multiple)
-                connection.execute("INSERT INTO fields VALUES (NULL, ?, ?)", row)
-            del self.database.cache["fields"]
-            return self.fields()[-1]
+            with self.history.step() as draft:
+                id = draft.add_field(FIRST_NAME if name is None else name, bool(multiple))
+            return self.field_with(id)
 
     def fields(self) -> list[Field]:
         """All the fields, the oldest first."""
         with self.database.lock:
-            keys = [(id, *definition) for id, definition in self.definitions().items()]
-            self._fields = {key: self._fields.get(key) or Field(self, *key) for key in keys}
-            return list(self._fields.values())
+            every = self.history.definitions().items()
+            keys = [(id, own.multiple) for id, own in every if not own.is_removed]
+            for id, multiple in set(keys) - self._fields.keys():
+                self._fields[id, multiple] = (KeywordField if multiple else Field)(self, id)
+            return [self._fields[key] for key in keys]
+
+    @contextmanager
+    def edit(self, key: str | None = None) -> Iterator[ProjectDraft]:
+        """Change the fields, as one step. It is on the disk when the block ends without an error.
+
+        Example:
+            >>> with project.edit() as draft:
+            ...     draft.rename_field("label", "technique")
+        """
+        with self.database.lock:
+            self.database.refresh()
+            with self.history.step(key) as draft:
+                yield draft
+        self.conclude()
+
+    def suggest(self, count: int = 12) -> list[dict[str, Row]]:
+        """The pictures most worth labelling in all the fields at once, so each is looked at once.
+
+        Each has a row for every field, by name. It is "known" where the picture has a label.
+        """
+        self.whole()
+        asked, fields = self.worth_asking(count), self.fields()
+        each = [questions.rows_for(field, asked, keeps_labels=True) for field in fields]
+        return [
+            {f.name: r for f, r in zip(fields, own, strict=True)} for own in zip(*each, strict=True)
+        ]
+
+    def label(self, labels: Mapping[StrPath, Mapping[str, Given]]) -> None:
+        """Label each file's picture in several fields, as one step.
+
+        Args:
+            labels: For each path, what `Field.label` takes by the name of its field.
+
+        Raises:
+            ShotfitError: A field or a path is not the project's. Nothing is then stored.
+        """
+        by_field: dict[str, dict[StrPath, Given]] = {}
+        for path, own in labels.items():
+            for name, label in own.items():
+                by_field.setdefault(name, {})[path] = label
+        choices = {name: self.choices(own) for name, own in by_field.items()}
+        with self.edit() as draft:
+            for name, chosen in choices.items():
+                draft.of(name).label(chosen)
+
+    def take_fields(
+        self, known: Mapping[str, Dataset], progress: Report | None = None
+    ) -> dict[str, Taken]:
+        """As `Field.take_labels` for each of these fields, in one step that adds the new ones.
+
+        A field "label" that has not been used makes way for them.
+
+        Args:
+            known: The labels, by the name of their field.
+            progress: Called with the files done and their total. If it raises, nothing is stored.
+        """
+        return head_start.take_fields(self, known, progress)
+
+    def own_keywords(self, progress: Report | None = None) -> Dataset:
+        """The keywords that the pictures have, in sidecars or embedded, for `take_fields`.
+
+        A keyword that a picture lacks there is not asked. What shotfit has guessed is left out.
+        """
+        return head_start.own_keywords(self, progress)
+
+    def rows(
+        self, unchecked: bool = False, fields: Sequence[Field] | None = None
+    ) -> dict[str, list[Row]]:
+        """`Field.rows` of each field, or of these, by name. The tagging functions take it whole."""
+        return {
+            own.name: own.rows(unchecked)
+            for own in self.fields()
+            if fields is None or own in fields
+        }
+
+    def save_table(
+        self, path: StrPath, unchecked: bool = False, fields: Sequence[Field] | None = None
+    ) -> None:
+        """Write `rows` as one .csv or .xlsx table, with a row a file and columns for each field."""
+        rows.save_catalogue(self.rows(unchecked, fields), Path(path))
+
+    def notices(self) -> list[Notice]:
+        """What the user should know of the folders and the files, for as long as it holds."""
+        return [*notices.of_folders(self), *notices.of_files(self)]
+
+    def fetch_cloud_files(self, progress: Report | None = None) -> dict[str, str]:
+        """Download the files that a cloud drive keeps off the disk, and give why any failed."""
+        try:
+            return download(self.in_cloud, progress or (lambda *_: None))
+        finally:
+            self.look_again()
 
     def undo(self, step: int | None = None) -> str | None:
         """Take back the latest step, in any field, and give its title. None if there is none.
@@ -175,10 +270,41 @@ class Project:
     def title(self) -> str:
         return ", ".join(folder.name or str(folder) for folder in self.folders)
 
-    def start(self, field: Field, first: Callable[[], object] = lambda: None) -> None:
-        """From now on read in the background, after doing `first`, and keep this field learning."""
-        self.worker = Worker(self, field, first)
+    def field_with(self, id: int) -> Field:
+        for field in self.fields():
+            if field.id == id:
+                return field
+        raise ShotfitError(GONE)
+
+    def renamed(self) -> dict[str, str]:
+        """Each earlier name of a field, with its name now, unless another field has taken it."""
+        with self.database.lock:
+            now, names = {own.id: own.name for own in self.fields()}, self.history.names()
+        taken = set(map(loose, now.values()))
+        return {name: now[id] for id, name in names if id in now and loose(name) not in taken}
+
+    def worth_asking(self, count: int) -> list[str]:
+        """The ids of the pictures that `suggest` gives. It does not wait for the reading."""
+        return questions.for_all(self.fields(), count)
+
+    @property
+    def in_cloud(self) -> list[str]:
+        return list(self.library.in_cloud)
+
+    def start(self, field: Field | None = None, first: Callable[[], object] = lambda: None) -> None:
+        """From now on read in the background, after doing `first`, and keep the fields learning."""
+        self.on_screen = (field or self.field()).id
+        self.worker = Worker(self, first)
         self.worker.start()
+
+    def pause(self) -> None:
+        """Stop reading after this file, until `look_again`."""
+        if self.worker:
+            self.worker.pause()
+
+    @property
+    def is_paused(self) -> bool:
+        return bool(self.worker and self.worker.is_paused)
 
     def look_again(self) -> None:
         """Have the folders read again: at once by the worker, or else when they are next needed."""
@@ -192,11 +318,13 @@ class Project:
 
     def read(self, is_interrupted: Callable[[], bool]) -> None:
         self.refresh()
+        before = set(notices.of_files(self))
         with nullcontext(lambda *_: None) if self.worker else counting("Reading") as show:
             for progress in self.library.read():
                 show(progress.done, progress.total)
                 if is_interrupted():
                     return
+        self._warn_of(set(notices.of_files(self)) - before)
         self.conclude()
 
     def refresh(self) -> None:
@@ -212,7 +340,8 @@ class Project:
         """Every picture, as the files are now. It refuses rather than wait for the worker."""
         self.refresh()
         if self.worker and self.worker.is_reading:
-            raise ShotfitError("Some pictures have not been read yet. Wait until they have.")
+            unread = "Some pictures have not been read yet. Wait until they have."
+            raise ShotfitError(PAUSED if self.is_paused else unread)
         if not self.library.is_current():
             self.update()
         assert self.library.gallery is not None
@@ -231,11 +360,9 @@ class Project:
             )
         return [picture for _, picture in found if picture]
 
-    def definitions(self) -> dict[int, tuple[str, bool]]:
-        query = "SELECT * FROM fields ORDER BY id"
-        return self.database.cached(
-            "fields", lambda c: {i: (n, bool(m)) for i, n, m in c.execute(query)}
-        )
+    def choices(self, labels: Mapping[StrPath, Given]) -> dict[str, Choice]:
+        """What `Draft.label` takes for these."""
+        return dict(zip(self.pictures_at(labels), map(as_choice, labels.values()), strict=True))
 
     def conclude(self) -> None:
         """Do what follows from a change to the labels or the pictures."""
@@ -255,12 +382,11 @@ class Project:
         if not (every := adopt(self.database, given)):
             raise ShotfitError(f"{self.path} has no folder yet. Give one that holds pictures.")
         self.library.folders = [folder for folder in every if not is_gone(folder)] or every
-        if missing := [folder for folder in every if folder not in self.library.folders]:
-            warn(
-                f"Going on without {listed(missing)}, which cannot be reached. Its labels are "
-                f"kept. If it is gone for good, {either('give it as --forget', 'call forget()')}."
-            )
-        self.library.lacks_folders = bool(missing)
+        self.library.lacks_folders = len(every) > len(self.library.folders)
+
+    def _warn_of(self, found: Iterable[Notice]) -> None:
+        for notice in () if Wording.is_app else found:  # which shows them for as long as they hold
+            warn(notice.text)
 
 
 def _login() -> str:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from shotfit.common.defaults import VERSION
 from shotfit.project.colleagues import disagreements
-from shotfit.project.findings import METHOD
+from shotfit.project.findings import KEYWORD_METHOD, METHOD
 from shotfit.project.labels import now
 
 if TYPE_CHECKING:
@@ -21,7 +21,9 @@ def save_report(field: "Field", path: Path) -> None:
         "summary": field.summary(),
         "unreadable": len(field.project.library.unreadable),
         "disputed": len({own.path for own in disagreements(field)}),
-        "method": METHOD,
+        "method": KEYWORD_METHOD if field.multiple else METHOD,
+        "multiple": field.multiple,
+        "field": field.name * (len(field.project.fields()) > 1),
         "today": now(),
         "version": VERSION,
     }

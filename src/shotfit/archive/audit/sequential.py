@@ -34,8 +34,8 @@ _PASSABLE, _HOPELESS = 0.6, 0.05
 _MOST_MISTAKES = 30  # and at the latest, after the answers in which the target allows this many
 
 _PATHS, _LINES = 256, 24  # simulated checks, for each of the lines that a plan weighs
-_DOUBT_SHAPE = 6.0  # of the gamma distribution by which a model's own forecast may be off
-_LEAST_CHANCE = 0.85
+DOUBT_SHAPE = 6.0  # of the gamma distribution by which a model's own forecast may be off
+LEAST_CHANCE = 0.85
 _ENDLESS = 2**14  # guesses, beyond which more make no difference to a forecast
 
 
@@ -69,6 +69,11 @@ class Plan:
     chance: float
     is_likely: bool
 
+    @property
+    def saved(self) -> int:
+        """The pictures that a pass would spare the user, with those that it asks about."""
+        return self.covered
+
 
 @dataclass(frozen=True)
 class Terms:
@@ -85,7 +90,7 @@ class Terms:
 
     def outcome(self, answers: int, found: int, target: float, excluded: int = 0) -> Outcome:
         """Where it stands, if `excluded` of the guesses not asked about need no assuring."""
-        later = np.arange(answers, max(answers, self._most_answers(target)) + 1)
+        later = np.arange(answers, max(answers, self.most_answers(target)) + 1)
         passes = np.flatnonzero(self._passes(later, found, target, excluded))
         if len(passes) and not passes[0]:
             return Outcome(True)
@@ -114,14 +119,15 @@ class Terms:
         totals = np.where(fails[end], comes[end], np.maximum(comes[end], enough[end[1]]))
         chance = float(np.mean(~fails[end] & (totals < self.size)))
         more = math.ceil(totals.clip(max=self.size).mean()) - answers
-        is_likely = chance >= _LEAST_CHANCE and chance * self.size > more
+        is_likely = chance >= LEAST_CHANCE and chance * self.size > more
         return Plan(target, self.size, more, chance, is_likely)
+
+    def most_answers(self, target: float) -> int:
+        """By which it has ended, whatever they are."""
+        return min(self.size, math.ceil(_MOST_MISTAKES / self._allowed(target)))
 
     def _allowed(self, target: float) -> float:
         return max(1 - target, 1 / self.size)  # A target of 1 allows less than one mistake in all.
-
-    def _most_answers(self, target: float) -> int:
-        return min(self.size, math.ceil(_MOST_MISTAKES / self._allowed(target)))
 
     def _passes(self, n: Counts, k: Counts | int, target: float, excluded: int = 0) -> Flags:
         too_many = k + tolerated(np.maximum(0, self.size - n - excluded), target) + 1
@@ -194,7 +200,7 @@ def _is_few(terms: Terms) -> bool:
 @lru_cache(maxsize=1024)
 def _limits(terms: Terms, target: float) -> tuple[Values, Values]:
     """For each number of mistakes: the fewest answers that pass, and the most that are hopeless."""
-    n = np.arange(terms._most_answers(target) + 1)[:, None]
+    n = np.arange(terms.most_answers(target) + 1)[:, None]
     k = np.arange(_MOST_MISTAKES + 1)
     passes = terms._passes(n, np.minimum(k, n), target) & (k <= n) & (k < _MOST_MISTAKES)
     hopeless = terms._is_hopeless(n, np.minimum(k, n), target) & (k <= n)
@@ -207,5 +213,5 @@ def _waits() -> Values:
     random = np.random.default_rng(0)
     waits = random.exponential(size=(_PATHS, _MOST_MISTAKES + 2))
     waits[:, 0] = 0
-    scaled: Values = waits.cumsum(1) / random.gamma(_DOUBT_SHAPE, 1 / _DOUBT_SHAPE, (_PATHS, 1))
+    scaled: Values = waits.cumsum(1) / random.gamma(DOUBT_SHAPE, 1 / DOUBT_SHAPE, (_PATHS, 1))
     return scaled

@@ -1,0 +1,60 @@
+"""What a model of keywords makes of the pictures."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shotfit.datasets.dataset import Keywords
+from shotfit.project.keywords.guesses import KeywordGuesses
+from shotfit.project.labels import HAS, NOT_ASKED, Labels
+from shotfit.project.model import Model
+from shotfit.scoring.predictor import Predictor
+
+
+class KeywordModel(Model):
+    """It learns from every answer. Only the pictures that have all their keywords are `labelled`.
+
+    There is a `predictor` once one keyword has a picture, or a name that the backbone reads.
+    """
+
+    no_guesses = KeywordGuesses.none
+
+    def _fitted(self, labels: Labels) -> Predictor | None:
+        from shotfit.fitting.keywords import learn_keywords
+
+        positions, ids = self.gallery.positions, np.array(sorted(labels.classes), np.int64)
+        rows = sorted((positions[p], row) for row, p in enumerate(labels.labels) if p in positions)
+        answers = labels.matrix[[row for _, row in rows]]
+        by_id = self._classes(set(ids[(answers == HAS).any(0)].tolist()))
+        answers, given = answers[:, np.isin(ids, list(by_id))], {}
+        shared: dict[bytes, frozenset[int]] = {}
+
+        def among(flags: NDArray[np.bool_]) -> frozenset[int]:
+            if (key := flags.tobytes()) not in shared:
+                shared[key] = frozenset(np.flatnonzero(flags).tolist())
+            return shared[key]
+
+        for (at, _), has, is_asked in zip(rows, answers == HAS, answers != NOT_ASKED, strict=True):
+            if asked := among(is_asked):
+                given[at] = Keywords(among(has), asked)
+        self.has_learned, self._learned_from = bool(given), list(given)
+        if not by_id:
+            return None
+        return learn_keywords(self._backbone, self.gallery.pictures, list(by_id.values()), given)
+
+    def guesses(self, positions: Sequence[int]) -> KeywordGuesses:
+        from shotfit.scoring.keywords import score_keywords
+
+        if self.predictor is None:
+            return KeywordGuesses.none(len(positions))
+        with self._lock:
+            scores = score_keywords(self.predictor, self.gallery.pictures.subset(positions))
+        return KeywordGuesses.of(
+            np.array(scores.labels, np.int64), scores.probabilities, scores.lines
+        )
+
+    @cached_property
+    def confused(self) -> None:
+        return None

@@ -1,0 +1,71 @@
+"""Which pictures to ask about next, in one field or in all of them at once."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shotfit.common.errors import ShotfitError
+from shotfit.predictions.rows import Row
+from shotfit.project import rows
+from shotfit.project.library import Gallery
+
+if TYPE_CHECKING:
+    from shotfit.project.field import Field
+
+
+def askable(field: "Field", gallery: Gallery) -> NDArray[np.bool_]:
+    """The pictures that are left, or else the open check's, or else the assured."""
+    return next(filter(np.any, tiers := _tiers(field, gallery)), tiers[0])
+
+
+def suggested(field: "Field", count: int) -> list[str]:
+    _check_count(count)
+    gallery, model = field.project.whole(), field.learner.model()
+    changed = gallery.present(field.changed(gallery))[:count]
+    others = model.worth_asking(count - len(changed), [*field.settled(gallery), *changed])
+    return [gallery.ids[at] for at in changed + others]
+
+
+def for_all(fields: Sequence["Field"], count: int) -> list[str]:
+    """Each field that has pictures left chooses its share, unlike those that others have chosen."""
+    _check_count(count)
+    models = [(field, field.learner.model()) for field in fields]
+    wanting = [(own, left) for f, own in models if (left := _tiers(f, own.gallery)[0]).any()]
+    shares: list[list[str]] = []
+    # A field with few pictures left goes first, so that the others make up for it.
+    for turn, (model, is_left) in enumerate(sorted(wanting, key=lambda pair: pair[1].sum())):
+        gallery, chosen = model.gallery, [picture for share in shares for picture in share]
+        passed, share = (
+            np.flatnonzero(~is_left).tolist(),
+            (count - len(chosen)) / (len(wanting) - turn),
+        )
+        places = model.worth_asking(int(np.ceil(share)), passed, gallery.present(chosen))
+        shares.append([gallery.ids[at] for at in places])
+    return [share[rank] for rank in range(count) for share in shares if rank < len(share)]
+
+
+def rows_for(field: "Field", pictures: Sequence[str], keeps_labels: bool = False) -> list[Row]:
+    """With the model's guesses, as far as they may be shown."""
+    model = field.learner.model()
+    gallery, labels = model.gallery, field.labels
+    made = rows.decided if keeps_labels else rows.guessed
+    looks = field.looks(model, list(map(gallery.position, pictures)))
+    return [rows.of_file(gallery, look.path, made(labels, look)) for look in looks]
+
+
+def _tiers(field: "Field", gallery: Gallery) -> list[NDArray[np.bool_]]:
+    is_open, checks = gallery.is_inside.copy(), field.checks
+    in_cloud = filter(None, field.project.library.in_cloud.values())
+    is_open[gallery.present([*field.labels.decided, *checks.awaited(), *in_cloud])] = False
+    is_left, is_shown = is_open.copy(), np.ones(len(gallery), bool)
+    is_shown[gallery.present(checks.hidden())] = False
+    for promise in checks.promises(gallery):
+        is_left[promise.positions] = False
+    return [is_left & is_shown, is_left, is_open]
+
+
+def _check_count(count: int) -> None:
+    if count < 1:
+        raise ShotfitError(f"Cannot suggest {count} pictures. Ask for at least one.")
