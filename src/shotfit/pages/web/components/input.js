@@ -56,7 +56,7 @@ const SHARED_KEYS = [
 ];
 
 export function showKeys(...more) {
-  const fields = document.querySelector(".field-tab") ? [[KEYS.field, "Go to another field"]] : [];
+  const fields = document.querySelector(".field-tab + .field-tab") ? [[KEYS.field, "Go to another field"]] : [];
   const rows = [...SHARED_KEYS, ...fields, ...more].flatMap(([keys, meaning]) => [
     make("dt", {}, make("kbd", {}, keys)),
     make("dd", {}, meaning),

@@ -26,8 +26,9 @@ export class Workbench {
     Object.assign(this, { desk, desks: fields, onMovedOn, decideAll });
     this.scroller = make("div.scroller");
     this.scroller.onscroll = () => this.#paintTarget();
-    this.scroller.onclick = () =>
-      document.activeElement.matches("body, .scroller") && getSelection().isCollapsed && this.focus();
+    this.scroller.onclick = () => {
+      if (document.activeElement.matches("body, .scroller") && getSelection().isCollapsed) this.focus();
+    };
     const labelling = (this.labelling = new Labelling(this));
     this.grid = new Grid(this, {
       enlarge: (card) => this.enlarge(card),
@@ -64,7 +65,9 @@ export class Workbench {
       desk.skip && button(".skip", () => labelling.skip(), "Skip", kbd(KEYS.skip)),
       action ?? this.accept,
     );
-    this.dock.onclick = (event) => event.detail && event.target !== this.picker.box && this.focus();
+    this.dock.onclick = (event) => {
+      if (event.detail && event.target !== this.picker.box) this.focus();
+    };
     fill(this.scroller, above, this.grid.element, below);
     this.element = make("div.workbench", {}, this.scroller, this.dock, this.viewer.element);
     this.grid.element.classList.toggle("several", fields.length > 1 || Boolean(desk.multiple));
