@@ -115,7 +115,7 @@ def test_a_workbook_past_the_limit(monkeypatch):
 @pytest.mark.parametrize("encoding", ["gb18030", "utf-16"])
 @pytest.mark.usefixtures("as_command")
 def test_an_encoding_that_is_named_is_used(encoding):
-    with pytest.raises(ShotfitError, match="not utf-8 text. Change --encoding"):
+    with pytest.raises(ShotfitError, match=r"not utf-8 text.* --encoding cp1252"):
         labelled(written(CLEAN, encoding=encoding), encoding="utf-8")
     with pytest.raises(ShotfitError, match="Unknown encoding"):
         labelled("t.csv", encoding="chinese text")
@@ -175,8 +175,11 @@ def test_what_is_ambiguous_gets_a_message(text, message):
 def test_doubtful_labels_get_a_warning():
     with pytest.warns(ShotfitWarning, match="more than one label"):
         assert labelled(written(CLEAN + "pics/1.jpg,007\n"))[0] == ("pics/1.jpg", "007")
-    with pytest.warns(ShotfitWarning, match="'Cat', 'cat' as separate"):
-        labelled(written("image,label\npics/1.jpg,Cat\npics/é.png,cat\n"))
+    with pytest.warns(ShotfitWarning, match="one class, which takes 'cat' as 'Cat'"):
+        found = labelled(written("image,label\npics/1.jpg,Cat\npics/é.png,cat\n"))
+    assert [label for _, label in found] == ["Cat", "Cat"]
+    # A model may have both, so test labels are left for its classes to match.
+    assert [label for _, label in labelled("t.csv", "test")] == ["Cat", "cat"]
 
 
 @pytest.mark.parametrize("name", ["out/p.csv", "out/p.jsonl"])

@@ -15,7 +15,11 @@ from shotfit.tabular.text import loose, read_lines, tidy
 from shotfit.tabular.workbooks import is_workbook
 
 LABEL_HEADERS = ("label", "labels", "class", "classes", "class name", "category")
-_COLUMNS = {"label": (*LABEL_HEADERS, "name"), "text": ("description", "descriptions", "text")}
+KEYWORD_HEADERS = ("keywords", "keyword", "tags", "tag")
+_COLUMNS = {
+    "label": (*LABEL_HEADERS, *KEYWORD_HEADERS[:2], "name"),
+    "text": ("description", "descriptions", "text"),
+}
 
 
 @dataclass(frozen=True)
@@ -134,7 +138,7 @@ def _from_table(table: Table) -> list[Class]:
 
 
 def _bare_column(path: Path, encoding: str | None) -> Table:
-    sheets = [list(lines) for lines in readings(path, encoding)]
+    sheets = [list(lines) for lines in readings(path, encoding).values()]
     first = next((cells for lines in sheets for _, cells in lines if any(cells)), [])
     if {"description", "descriptions"} & set(map(loose, first)):
         raise ShotfitError(

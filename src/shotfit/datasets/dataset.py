@@ -1,7 +1,6 @@
 """Labelled images: whose each label is, gathering and joining them, and seeded samples."""
 
-import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -11,25 +10,23 @@ from typing import NamedTuple
 import numpy as np
 
 from shotfit.common.errors import ShotfitError, either, flag, listed, warn
-from shotfit.common.labels import NONE_OF_THESE, Label, as_label, is_none_of_these
+from shotfit.common.labels import Label, as_label, is_none_of_these
 from shotfit.common.ordering import ranks_in_class, shuffled
 from shotfit.datasets.classes import Class, describe, match_labels, unified
+from shotfit.datasets.spellings import commonest_spellings
 from shotfit.images.decoding import ImageSource, name_of, steady
 from shotfit.images.walking import SORT_RECORD, identity
 from shotfit.tabular.keywords import has_semicolon, levels, split_keywords
 from shotfit.tabular.text import loose, tidy
 
-_NO_LABEL = re.compile(
-    r"no-?labels?|(un|non|not)-?(label+ed|sorted|annotated)(data|images)?|to-?(label|sort)"
-)
-_VAGUE = re.compile(
-    r"unknown|unsure|un(classified|categori[sz]ed|assigned|tagged|identified)|todo|inbox"
-)
-
 HOW_TO_CONFIRM = (
     "To make a guess your own, confirm it on the page that 'shotfit review' makes, or set its "
     f"status to 'known'. If you have checked a sorted folder, delete its {SORT_RECORD}."
 )
+
+
+class SeveralLabelsError(ShotfitError):
+    """Keywords were given where each image must have one class."""
 
 
 class Keywords(NamedTuple):
@@ -113,6 +110,19 @@ class Dataset:
         classes = describe(data.classes, [c for c in self.classes if not is_none_of_these(c.label)])
         return replace(data, classes=classes, guessed=self.guessed, chosen=self.chosen)
 
+    def one_each(self) -> "Dataset":
+        """Itself, for work that needs one class an image."""
+        if self.keywords is not None:
+            raise SeveralLabelsError(
+                "These labels are keywords, and the model gives each image one class. Give labels "
+                "of that kind, or a model that was fitted with --multi-label."
+            )
+        return self
+
+    def is_complete(self, index: int) -> bool:
+        """Whether an image was asked about every one of the classes."""
+        return self.keywords is None or len(self.keywords[index].asked) == len(self.classes)
+
     def labels_of(self, index: int) -> tuple[Label, ...]:
         """An image's keywords, or its one label."""
         numbers = [self.targets[index]] if self.keywords is None else self.keywords[index].has
@@ -193,23 +203,30 @@ class Entry(NamedTuple):
     label: str
     is_guess: bool = False
     is_chosen: bool = False
+    is_partial: bool = False  # It lists some of the file's keywords, and denies none.
 
 
-def gather(entries: Iterable[Entry], source: Path) -> Dataset:
-    """The labels of one source. Classes are in order of appearance, and no image repeats."""
-    places: dict[str, int] = {}
-    given = [(entry, places.setdefault(tidy(entry.label), len(places))) for entry in entries]
-    if lists := list(filter(has_semicolon, places)):
+def gather(entries: Iterable[Entry], source: Path, as_given: bool = False) -> Dataset:
+    """The labels of one source. Classes are in order of appearance, and no image repeats.
+
+    Labels that differ only in case or spacing are one class, and one with a semicolon is refused,
+    unless they are to stay `as_given` since they name a model's classes.
+    """
+    entries = list(entries)
+    counts = Counter(tidy(entry.label) for entry in entries)
+    names = {label: label for label in counts} if as_given else commonest_spellings(counts)
+    if not as_given and (lists := list(filter(has_semicolon, counts))):
         raise _several_in_one(f"{source} has", lists[0])
+    if pairs := [f"'{label}' as '{name}'" for label, name in names.items() if label != name]:
+        warn(
+            f"In {source}, names that differ only in case or spacing are one class, which takes "
+            f"{', '.join(pairs[:5])}. If they are two classes, rename one."
+        )
+    places: dict[str, int] = {}
+    given = [(e, places.setdefault(names[tidy(e.label)], len(places))) for e in entries]
     data, disputed = _merged(given, [Class.named(label) for label in places])
     if disputed:
         warn(f"{source} gives more than one label to {listed(disputed)}. The last is used.")
-    spellings = defaultdict(list)
-    for label in places:
-        spellings[loose(label)].append(label)
-    for alike in spellings.values():
-        if len(alike) > 1:
-            warn(f"{source} has {listed(alike)} as separate classes. If they are one, spell it so.")
     return data
 
 
@@ -223,13 +240,13 @@ def gather_keywords(entries: Iterable[Entry], source: Path, complete: bool = Tru
         elif old.is_guess:
             found[key] = entry, list(split_keywords(entry.label))
     kept, lists = [entry for entry, _ in found.values()], [own for _, own in found.values()]
-    if complete and 2 * (empty := lists.count([])) > len(lists):
-        warn(
-            f"{empty:,} of the {len(lists):,} pictures in {source} have no keyword, which says "
-            "that none applies to them. If they are only not labelled yet, delete their rows."
-        )
+    data = Dataset.of_keywords([entry.file for entry in kept], lists)
     return replace(
-        Dataset.of_keywords([entry.file for entry in kept], lists, complete),
+        data,
+        keywords=tuple(
+            own if complete and not entry.is_partial else Keywords(own.has, own.has)
+            for entry, own in zip(kept, data.keywords or (), strict=True)
+        ),
         guessed=frozenset(entry.file for entry in kept if entry.is_guess),
         chosen=frozenset(entry.file for entry in kept if entry.is_chosen),
     )
@@ -283,9 +300,9 @@ def _ancestors(keyword: Label) -> list[tuple[str, ...]]:
     return [path[:depth] for depth in range(1, len(path))]
 
 
-def _several_in_one(opening: str, cell: Label) -> ShotfitError:
+def _several_in_one(opening: str, cell: Label) -> SeveralLabelsError:
     remedy = either("give --multi-label", "give each image a list of them (--multi-label)")
-    return ShotfitError(
+    return SeveralLabelsError(
         f"{opening} '{cell}', which reads as several keywords. For a model of keywords, {remedy}. "
         "If it is one class, write it without the semicolon."
     )
@@ -316,23 +333,3 @@ def _merged(
         chosen=frozenset(entry.file for entry in entries if entry.is_chosen),
     )
     return data._without_empty_classes(), disputed
-
-
-def unlabelled(labels: Iterable[str], source: Path) -> set[str]:
-    """Those of the labels that only say "no label yet", with a warning for each kind of doubt."""
-    labels = set(labels)
-    blanks = {label for label in labels if _NO_LABEL.fullmatch(loose(label).strip("()[]"))}
-    vague = {label for label in labels if _VAGUE.fullmatch(loose(label))}
-    if len(labels - blanks) < 2:  # Bottles may be sorted into 'label' and 'no_label'.
-        blanks, vague = set(), vague | blanks
-    if blanks:
-        warn(
-            f"Skipped {listed(sorted(blanks))} in {source}: the name says that these images have "
-            "no label. If it is a class, rename it."
-        )
-    if vague:
-        warn(
-            f"{listed(sorted(vague))} in {source} is taken as a class. If these images have no "
-            f"label yet, take them out; if they belong to no class, call them '{NONE_OF_THESE}'."
-        )
-    return blanks

@@ -18,8 +18,8 @@ from PIL import Image
 
 from shotfit.common.errors import ShotfitError, listed
 from shotfit.common.labels import Label, as_label
-from shotfit.datasets.catalogues import IMAGE_HEADERS
 from shotfit.datasets.classes import LABEL_HEADERS, Class
+from shotfit.datasets.layout import IMAGE_HEADERS
 from shotfit.images.decoding import Content, Deferred, ImageSource, is_stored, snapshot
 from shotfit.images.tensors import as_array, is_instance, is_tensor
 from shotfit.tabular.text import loose

@@ -1,21 +1,23 @@
-"""The shapes in which labelling programs export: JSON records, one-hot columns and addresses."""
+"""The shapes in which labelling programs export: JSON, one-hot columns, addresses and lists."""
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from shotfit.common.errors import ShotfitError
-from shotfit.tabular.tables import Line, Table
+from shotfit.images.formats import has_image_suffix
+from shotfit.tabular.tables import Line
 from shotfit.tabular.text import read_lines
 
 SEVERAL = "\0"
-"""Stands for the label of an image that has more than one. No file can hold it."""
+"""Stands between the items of a list in one cell. No file can hold it."""
 
 _TABLES_IN_FOLDERS = ("metadata.jsonl", "metadata.csv", "_classes.csv")
 _ADDRESS = re.compile(r"(https?|s3|gs|azure-blob|file)://|/data/(local-files|upload)/")
+_GAP = re.compile(r"[\s;,\uff1b\uff0c\u3001]+")
 _UPLOAD = re.compile(r"(?:^|/)upload/\d+/[0-9a-f]{8}-([^/]+)$")
 _ONE_OR_ZERO = re.compile(r"(?:(?P<one>1|true)|0|false)([.,]0+)?(e\+?0+)?", re.IGNORECASE)
 
@@ -43,7 +45,7 @@ def read_records(path: Path, encoding: str | None) -> list[Line]:
     return [(0, header), *rows]
 
 
-def one_label(cell: str) -> str:
+def label_cell(cell: str) -> str:
     """Label Studio writes a choice of several as JSON within the cell."""
     if not cell.startswith('{"choices"'):
         return cell
@@ -53,28 +55,25 @@ def one_label(cell: str) -> str:
         return cell
 
 
-def from_one_hot(table: Table, kept: Sequence[int]) -> Table | None:
-    """If all columns but `kept` hold 0 or 1, a table with the marked one's header as 'label'.
+def one_hot_labels(rows: Sequence[Line], classes: Mapping[int, str]) -> list[str]:
+    """If these columns hold 0 or 1, the names of those that each row marks. Otherwise empty.
 
     Raises:
         NearlyOneHotError: Several columns hold 0 and 1, but some cell holds something else.
     """
-    header, padding = table.header, [""] * len(table.header)
-    rows = [(n, cells + padding) for n, cells in table.lines if any(cells) and cells != header]
-    classes = [at for at, name in enumerate(header) if name and at not in kept]
-    if sum(any(_ONE_OR_ZERO.fullmatch(cells[at]) for _, cells in rows) for at in classes) < 2:
-        return None
-    lines = []
-    for number, cells in rows:
-        flags = {at: _ONE_OR_ZERO.fullmatch(cells[at] or "0") for at in classes}
-        if stray := [at for at, flag in flags.items() if not flag]:
+    used = {at for _, row in rows for at, cell in enumerate(row) if _ONE_OR_ZERO.fullmatch(cell)}
+    if len(used & classes.keys()) < 2:
+        return []
+    labels = []
+    for number, row in rows:
+        marks = {at: _ONE_OR_ZERO.fullmatch(c) for at, c in enumerate(row) if c and at in classes}
+        if stray := [at for at, mark in marks.items() if not mark]:
             raise NearlyOneHotError(
                 "If the columns of 0 and 1 are the classes, all others must go, and line "
-                f"{number} may not have '{cells[stray[0]]:.40}' under '{header[stray[0]]}'."
+                f"{number} may not have '{row[stray[0]]:.40}' under '{classes[stray[0]]}'."
             )
-        marked = [header[at] for at, flag in flags.items() if flag and flag["one"]]
-        lines.append((number, [*(cells[at] for at in kept), _cell(marked)]))
-    return Table(table.path, [*(header[at] for at in kept), "label"], iter(lines))
+        labels.append(SEVERAL.join(classes[at] for at, m in marks.items() if m and m["one"]))
+    return labels
 
 
 def path_in(address: str) -> str | None:
@@ -86,6 +85,24 @@ def path_in(address: str) -> str | None:
     except ValueError:
         return None
     return parse_qs(parts.query.replace("+", "%2B")).get("d", [unquote(parts.path)])[0]
+
+
+def names_in(cell: str) -> list[str]:
+    """The cell cut wherever one file's name plainly ends and another's begins."""
+    if re.fullmatch(r"""\[['"].*['"]\]""", cell):  # a list, as Python or JSON writes it
+        return [name for _, name in re.findall(r"""(['"])(.*?)\1""", cell)]
+    cell = re.sub(r" \(https?://[^\s)]*\),?", "|", cell)  # Airtable puts an address after a name.
+    names = []
+    for piece in re.split(f"[{SEVERAL}\r\n|]", cell):
+        start, ends_with_a_name = 0, has_image_suffix(piece.strip())
+        for gap in _GAP.finditer(piece):
+            ended = has_image_suffix(piece[max(start, gap.start() - 6) : gap.start()])
+            is_marked = ends_with_a_name or not gap[0].isspace()
+            if (ended and is_marked) or _ADDRESS.match(piece, gap.end()):
+                names.append(piece[start : gap.start()])
+                start = gap.end()
+        names.append(piece[start:])
+    return list(filter(None, map(str.strip, names)))
 
 
 def uploaded_name(path: str) -> str | None:
@@ -141,10 +158,10 @@ def _choices(annotation: object) -> Iterator[tuple[str, object]]:
 
 def _cell(value: object) -> str:
     match value:
-        case None | []:
+        case {"choices": choices}:
+            return _cell(choices)
+        case list():
+            return SEVERAL.join(filter(None, map(_cell, value)))
+        case None | dict():
             return ""
-        case [only] | {"choices": only}:
-            return _cell(only)
-        case list() | dict():
-            return SEVERAL
     return str(value).replace(SEVERAL, "").strip()

@@ -8,19 +8,22 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from shotfit.common.errors import ShotfitError, either, listed, warn
+from shotfit.common.errors import ShotfitError, UnreadableImageError, either, flag, listed, warn
 from shotfit.datasets.catalogues import NoHeaderError, read_catalogue
-from shotfit.datasets.dataset import Dataset, Entry, gather, unlabelled
+from shotfit.datasets.dataset import Dataset, Entry, gather, gather_keywords
 from shotfit.datasets.exports import table_in
+from shotfit.datasets.spellings import unlabelled
 from shotfit.datasets.splits import Split, missing_split, split_named, split_within
-from shotfit.images.decoding import name_of
+from shotfit.images.cloud import is_in_cloud
+from shotfit.images.decoding import content_digest, name_of
 from shotfit.images.fingerprints import fingerprints
 from shotfit.images.formats import is_image
-from shotfit.images.walking import SORT_RECORD, Sieve, files_under, listing
-from shotfit.tabular.text import cannot_read
+from shotfit.images.walking import SORT_RECORD, Sieve, identities, listing
+from shotfit.tabular.text import cannot_read, loose
 from shotfit.tabular.writing import records_as_written
 
 UNSURE = "unsure"  # where `sort` puts the pictures that have no class
@@ -30,12 +33,16 @@ _PLACE = re.compile(r"[^./\\:\0][^/\\:\0]*/[^./\\:\0][^/\\:\0]*")
 
 
 class Placed(NamedTuple):
-    """A line of the record. A companion's lacks the last two, as all do in formats 1 and 2."""
+    """A line of the record. A companion's has no status or fingerprint.
+
+    `digest` is of the copy as it was made. Formats 1 and 2 have only the first two.
+    """
 
     original: str
     sorted: str
     status: str = ""
     fingerprint: str = ""
+    digest: str = ""
 
     @property
     def folder(self) -> str:
@@ -49,18 +56,22 @@ def read_folder(
     encoding: str | None,
     guesses: bool,
     cache: bool,
+    *,
+    multi_label: bool = False,
 ) -> Dataset:
     folder = _unwrapped(_split_folder(_unwrapped(root), split))
     subfolders, files = listing(folder)
     sieve = Sieve()
-    members = {sub.name: list(sieve.images(files_under(sub, folder))) for sub in subfolders}
+    members = {sub.name: list(sieve.under(sub, folder)) for sub in subfolders}
     strays = [file.name for file in sieve.images(files)]
     has_classes = sum(map(bool, members.values())) > 1
     if (table := table_in(folder) or table_in(root)) and has_classes:
         warn(f"The labels are the names of the folders in {folder}. To use {table}, give that.")
     elif table:
         try:
-            data = read_catalogue(table, split, None, columns, encoding, (), guesses, cache)
+            data = read_catalogue(
+                table, split, None, columns, encoding, (), guesses, cache, multi_label=multi_label
+            )
             return _within(folder, data)
         except NoHeaderError:
             if not any(members.values()):  # Beside a class folder, it may only hold captions.
@@ -93,8 +104,45 @@ def read_folder(
         if not (labels := {file: name for file, name in labels.items() if file not in guessed}):
             raise ShotfitError(advice)
         warn(f"{advice} They are left out.")
-    entries = (Entry(file, name, file in guessed, bool(guessed)) for file, name in labels.items())
-    return gather(entries, folder)
+    entries = [Entry(file, name, file in guessed, bool(guessed)) for file, name in labels.items()]
+    if multi_label:  # `sort` files a copy under each keyword.
+        firsts = first_copies(labels)
+        return gather_keywords((own._replace(file=firsts[own.file]) for own in entries), folder)
+    return gather(_in_one_class(entries, folder), folder, as_given=split != "train")
+
+
+def _in_one_class(entries: list[Entry], folder: Path) -> list[Entry]:
+    """Without a file that links put in several class folders, of which none is the last word."""
+    files, classes = dict(identities(entry.file for entry in entries)), defaultdict(set)
+    for entry in entries:
+        classes[files[entry.file]].add(loose(entry.label))
+    if shared := [entry.file for entry in entries if len(classes[files[entry.file]]) > 1]:
+        warn(
+            f"Skipped {listed(shared)} in {folder}: one file is in several class folders. Keep it "
+            f"in one, or learn the folders as keywords with {flag('multi_label')}."
+        )
+    return [entry for entry in entries if len(classes[files[entry.file]]) == 1]
+
+
+def first_copies(files: Iterable[str]) -> dict[str, str]:
+    """For each file, the first that has the same bytes. Only likely copies are read whole."""
+
+    def middle(file: str) -> bytes:
+        with Path(file).open("rb") as content:
+            content.seek(Path(file).stat().st_size // 2)
+            return content.read(1024)
+
+    firsts = {file: file for file in files}
+    groups = [[file for file in firsts if not is_in_cloud(file)]]
+    for mark in (os.path.getsize, middle, content_digest):
+        alike = defaultdict(list)
+        for number, group in enumerate(groups):
+            for file in group:
+                with suppress(OSError, UnreadableImageError):
+                    if found := mark(file):
+                        alike[number, found].append(file)
+        groups = [group for group in alike.values() if len(group) > 1]
+    return firsts | {file: group[0] for group in groups for file in group}
 
 
 def read_record(folder: Path) -> list[Placed]:

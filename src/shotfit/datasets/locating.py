@@ -1,53 +1,57 @@
 """Finding the files that a table or a split file names."""
 
 import itertools
+import math
 import os
+import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePath, PureWindowsPath
+from typing import NamedTuple
 
-from shotfit.common.errors import ShotfitError, either, listed
+from shotfit.common.errors import ShotfitError, either, flag, listed
 from shotfit.common.files import StrPath
 from shotfit.common.labels import as_seen
-from shotfit.datasets.exports import as_uploaded, path_in, uploaded_name
+from shotfit.datasets.exports import as_uploaded, names_in, path_in, uploaded_name
 from shotfit.images.fingerprints import around, follow, last_starts
-from shotfit.images.formats import has_raw_suffix, is_image
+from shotfit.images.formats import has_image_suffix, has_raw_suffix, is_image
 from shotfit.images.walking import files_under, identity, respelled, starts_of
 from shotfit.predictions.rows import REVIEWED, SAMPLED
 from shotfit.tabular.writing import as_file_name
+
+_SEPARATOR = re.compile(r"[\0\s|;,\[\uff1b\uff0c\u3001]")
+_NUMBER = re.compile(
+    r"(?<![^/\\])(?P<whole>\d+)(?:[.,](?P<decimals>\d+))?(?P<suffix>\.[A-Za-z]\w*)?$"
+)
 
 
 class _NoneFoundError(ShotfitError):
     """No name leads to a file."""
 
 
-def locate(
-    names: Sequence[str], table: Path, images: Path | None, folders: Sequence[str] = ()
-) -> list[str]:
+class Named(NamedTuple):
+    """A name, and its file. If that is not `found`, it is where the file was expected.
+
+    `doubt` says which files the name could mean, if it fits several.
+    """
+
+    name: str
+    file: str
+    found: bool = False
+    doubt: str = ""
+
+
+def locate(names: Sequence[str], table: Path, images: Path | None) -> list[str]:
     """A path for each name, under `images` or else beside the table.
 
-    A name that matches no file keeps its place, to be reported as unreadable. `folders`, one
-    for each name, is a column that may say where the files are, or may mean something else.
+    A name that matches no file keeps its place, to be reported as unreadable.
     """
-    root = _Root(_checked(images) or table.parent, table, search_deeper=images is not None)
-    if any(folders):
-        joined = [
-            str(PureWindowsPath(folder, name)).replace("\\", "/")
-            for folder, name in zip(folders, names, strict=True)
-        ]
-        names = root.likelier(joined, names)
-    paths = [name for name in names if PureWindowsPath(name).parent.parts and not path_in(name)]
-    exact = root.rebased(paths) if images else {}
-    found = {name: root.find(exact.get(name, name), name in exact) for name in paths}
-    # A file that one row names with its folder is not what a bare name means.
-    taken = set(found.values())
-    found |= {name: root.find(name, taken=taken) for name in names if name not in found}
-    if not any(found.values()):
-        raise _none_found(table, names[0], f"is in {root.folder}")
-    return [found[name] or root.expected(exact.get(name, name)) for name in names]
+    finder = Finder(table, images)
+    finder.check(found := finder.find(names))
+    return [named.file for named in found]
 
 
 def locate_predicted(
@@ -82,7 +86,7 @@ def locate_predicted(
             files = [respelled(start, name) for name in names]
             found = follow(files, marks, around(files))
     if not _is_any_file(found):
-        raise _none_found(table, names[0], "is found. Paths start from where predict ran")
+        raise _none_found(table, names[0], "is found. Paths start from where predict ran", images)
     return found
 
 
@@ -100,18 +104,118 @@ def _checked(images: Path | None) -> Path | None:
     return images
 
 
-def _none_found(table: Path, name: str, where: str) -> ShotfitError:
+def _none_found(table: Path, name: str, where: str, images: Path | None) -> ShotfitError:
+    remedy = either(
+        f"Give their folder with {flag('images')}.", "Move it beside them, or write whole paths."
+    )
+    if images:
+        remedy = "Check that this is their folder, and that the column holds the files' names."
     return _NoneFoundError(
-        f"None of the images that {table} names, such as '{name}', {where}. "
-        + either("Give their folder with --images.", "Move it beside them, or write whole paths.")
+        f"None of the images that {table} names, such as '{name}', {where}. {remedy}"
     )
 
 
-class _Root:
-    def __init__(self, folder: Path, table: Path, search_deeper: bool) -> None:
-        self.folder = folder
-        self.table = table
-        self.search_deeper = search_deeper
+class Finder:
+    """Finds a table's files under `images`, or else beside it. Only `within` is searched."""
+
+    def __init__(self, table: Path, images: Path | None, within: Sequence[Path] = ()) -> None:
+        self.table, self.images = table, _checked(images)
+        self.folder = images or table.parent
+        self.within = within or [self.folder]
+
+    def names_in(self, cell: str) -> list[str]:
+        """The names in a cell that may hold several. A file's own name is never cut."""
+        if not _SEPARATOR.search(cell):
+            return [cell]
+        if (names := names_in(cell)) != [cell]:
+            last = PureWindowsPath(cell).name
+            is_one = len(names_in(last)) == len(names) and self._is_known(last)
+            if is_one or _is_file(self.expected(cell)):
+                return [cell]
+        return [part for name in names for part in self._bare_names_in(name)]
+
+    def _bare_names_in(self, name: str) -> list[str]:
+        """Without extensions only the files can tell '12, 13' from 'Smith, John'."""
+        if path_in(name) or has_image_suffix(name):
+            return [name]
+        for marks, enough in (("[;\uff1b]", any), ("[,\uff0c\u3001]", all)):
+            parts = list(filter(None, map(str.strip, re.split(marks, name))))
+            is_list = parts and parts != [name] and not self._is_known(name)
+            if is_list and enough(map(self._is_known, parts)):
+                return parts
+        return [name]
+
+    def _is_known(self, name: str) -> bool:
+        return PureWindowsPath(_folded(name)).name in self._by_name
+
+    def find(self, names: Sequence[str]) -> list[Named]:
+        paths = [name for name in names if _has_folder(name) and not path_in(name)]
+        exact = self.rebased(paths) if self.images else {}
+        found = {name: self._matches(exact.get(name, name), name in exact) for name in paths}
+        # A file that one row names with its folder is not what a bare name means.
+        taken = {files[0] for files in found.values() if files}
+        bare = (name for name in dict.fromkeys(names) if name not in found)
+        found |= {name: self._matches(name, taken=taken) for name in bare}
+        padded = self._with_zeros(names, found, exact)
+
+        def named(name: str) -> Named:
+            if len(files := padded.get(name) or found[name]) == 1:
+                return Named(name, files[0], found=True)
+            doubt = f"could be any of {listed(files)}" if files else ""
+            doubt += ", since a spreadsheet drops a number's zeros" * (name in padded)
+            return Named(name, self.expected(exact.get(name, name)), doubt=doubt)
+
+        return list(map(named, names))
+
+    def check(self, found: Sequence[Named]) -> None:
+        """Refuse a name that fits several files, and a table none of whose files is there."""
+        for named in found:
+            if named.doubt:
+                raise ShotfitError(
+                    f"'{named.name}' in {self.table} {named.doubt}. "
+                    "Write the file's whole name in the table, with its folder and extension."
+                )
+        if any(named.found for named in found):
+            return
+        where, names = f"is in {self.folder}", {named.name for named in found}
+        if len(found) > len(names) == 1:
+            raise _NoneFoundError(
+                f"Every row of {self.table} has '{found[0].name}' for its picture. If those are "
+                "links, they are followed only in an xlsx or ods file, and only where a formula "
+                "does no more than join texts. Otherwise add a column of the files' names."
+            )
+        if rounded := [name for name in names if re.fullmatch(r"\d([.,]\d+)?E\+\d+", name, re.I)]:
+            raise _NoneFoundError(
+                f"{self.table} has names such as '{min(rounded)}', which a spreadsheet has rounded "
+                "as numbers. Format the column as text, and enter the names again."
+            )
+        raise _none_found(self.table, found[0].name, where, self.images)
+
+    def _with_zeros(
+        self, names: Sequence[str], found: Mapping[str, list[str]], exact: Mapping[str, str]
+    ) -> dict[str, list[str]]:
+        """The files of the numbers that have lost zeros: 00007.jpg for 7, or 12.10.jpg for 12.1."""
+        uses = Counter(names)
+        numbers = {name: number for name in found if (number := _NUMBER.search(name))}
+        # Where 8 has found 8.jpg, numbers are not padded, and 007.jpg is not the missing 7.
+        widths = [len(number["whole"]) for name, number in numbers.items() if found[name]]
+        widest, taken = min(widths, default=math.inf), {f for own in found.values() for f in own}
+        padded = {}
+        for name, number in numbers.items():
+            is_repeated = uses[name] > 1 and not number["suffix"]  # as 12.1 and 12.10 would be
+            if re.match(r"0\d", number[0]) or (found[name] and not is_repeated):
+                continue
+            folder = exact.get(name, name).removesuffix(number[0])
+            files = [
+                file
+                for other in self._by_number.get(_value(number), ())
+                if other[0] != _folded(number[0]) and len(other["whole"]) <= widest
+                for file in self._matches(folder + other[0], name in exact)
+                if file not in taken
+            ]
+            if files:
+                padded[name] = [*found[name], *files]
+        return padded
 
     def rebased(self, paths: Sequence[str]) -> dict[str, str]:
         """The paths from this folder, if it stands for a folder that they all start with."""
@@ -131,25 +235,9 @@ class _Root:
     def expected(self, name: str) -> str:
         return str(self.folder / name.replace("\\", "/"))
 
-    def likelier(self, *readings: Sequence[str]) -> Sequence[str]:
-        """The first whose files are all where it says, or else the one that finds the most."""
-        for names in readings:
-            is_distinct = len(set(names)) == len(set(readings[0]))
-            if is_distinct and all(_is_file(self.expected(name)) for name in names):
-                return names
-        return max(readings, key=self._count)
-
     def _count(self, names: Sequence[str]) -> int:
         """How many files the names lead to without doubt."""
         return len({matches[0] for name in names if len(matches := self._matches(name)) == 1})
-
-    def find(self, name: str, exact: bool = False, taken: Container[object] = ()) -> str | None:
-        if len(matches := self._matches(name, exact, taken)) > 1:
-            raise ShotfitError(
-                f"'{name}' in {self.table} could be any of {listed(matches)}. "
-                "Write its folder and extension in the table."
-            )
-        return matches[0] if matches else None
 
     def _matches(self, name: str, exact: bool = False, taken: Container[object] = ()) -> list[str]:
         if _is_file(self.expected(name)):
@@ -164,17 +252,20 @@ class _Root:
             files = self._by_uploaded_name.get(_folded(original), [])
         else:
             files = self._nearest(written, files)
+        if not files and path and name.startswith("file:") and _is_file(local := _local(path)):
+            return [local]
         files = list(filter(is_image, files))
         # A name without an extension means the photograph, not the RAW file or PDF beside it.
         usual = [f for f in files if not has_raw_suffix(f.name) and f.suffix.lower() != ".pdf"]
         return list({identity(str(file)): str(file) for file in usual or files}.values())
 
     def _folders(self, file: Path) -> tuple[str, ...]:
-        return tuple(map(_folded, file.parent.relative_to(self.folder).parts))
+        depth = len(self.folder.parts) if file.is_relative_to(self.folder) else 1  # another drive
+        return tuple(map(_folded, file.parts[depth:-1]))
 
     def _folders_agree(self, written: PurePath, file: Path, exact: bool) -> bool:
         given, actual = written.parent.parts, self._folders(file)
-        if exact or not self.search_deeper:
+        if exact or not self.images:
             return given == actual
         # A full path from another computer ends with ours; any other is the end of ours.
         longer, end = (given, actual) if written.root else (actual, given)
@@ -198,13 +289,34 @@ class _Root:
         return files
 
     @cached_property
+    def _by_number(self) -> dict[tuple[str, ...], list[re.Match[str]]]:
+        names = defaultdict(list)
+        for number in filter(None, map(_NUMBER.fullmatch, self._by_name)):
+            names[_value(number)].append(number)
+        return names
+
+    @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
         """Every file, under its name with and without the extension."""
         files = defaultdict(list)
-        for file in files_under(self.folder, quietly=True):
+        for file in (f for folder in self.within for f in files_under(folder, quietly=True)):
             for name in {file.name, file.stem}:
                 files[_folded(name)].append(file)
         return files
+
+
+def _value(number: re.Match[str]) -> tuple[str, ...]:
+    whole, decimals, suffix = number.groups("")
+    return whole.lstrip("0"), decimals.rstrip("0"), suffix.casefold()
+
+
+def _has_folder(name: str) -> bool:
+    return bool(re.search(r"[/\\:]", name) and PureWindowsPath(name).parent.parts)
+
+
+def _local(path: str) -> str:
+    """The path in a file's address has a slash before its drive."""
+    return re.sub(r"^/(?=[A-Za-z]:)", "", path)
 
 
 def _is_any_file(paths: Iterable[str | None]) -> bool:

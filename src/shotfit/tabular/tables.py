@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shotfit.common.errors import ShotfitError, listed
-from shotfit.tabular.text import loose, read_lines, tidy
+from shotfit.tabular.text import encoding_of, loose, read_lines, tidy
 from shotfit.tabular.workbooks import is_workbook, read_sheets
 
 HEADER_WITHIN = 30  # rows
@@ -65,15 +65,8 @@ class Table:
 
 def find_table(path: Path, encoding: str | None, *required: Sequence[str]) -> Table | None:
     """The rows below the first one that holds one name from each of `required`."""
-    return table_among(readings(path, encoding), path, *required)
-
-
-def table_among(
-    candidates: Iterable[Iterator[Line]], path: Path, *required: Sequence[str]
-) -> Table | None:
-    """As `find_table`, in the `readings` of a file."""
     tables = []
-    for lines in candidates:
+    for lines in readings(path, encoding).values():
         # Split at the wrong separator, a sound file may seem to have a quote left open.
         with contextlib.suppress(_QuotingError):
             for _, cells in itertools.islice(lines, HEADER_WITHIN):
@@ -85,13 +78,14 @@ def table_among(
     return max(tables, key=lambda table: len(table.header), default=None)
 
 
-def readings(path: Path, encoding: str | None) -> list[Iterator[Line]]:
-    """Each way to read the file as rows: one for each sheet, or for each separator in use."""
+def readings(path: Path, encoding: str | None) -> dict[str, Iterator[Line]]:
+    """Each way to read the file as rows: by the name of each sheet, or each separator in use."""
     if is_workbook(path):
-        return [enumerate(sheet, 1) for sheet in read_sheets(path)]
-    start = list(itertools.islice(read_lines(path, encoding), HEADER_WITHIN))
+        return {sheet.name: iter(sheet.rows.items()) for sheet in read_sheets(path)}
+    codec = encoding_of(path, encoding)
+    start = list(itertools.islice(read_lines(path, codec), HEADER_WITHIN))
     used = [mark for mark in _DELIMITERS if any(mark in line for line in start)]
-    return [_split(path, read_lines(path, encoding), mark) for mark in used or ","]
+    return {mark: _split(path, read_lines(path, codec), mark) for mark in used or ","}
 
 
 def has_value(cell: str) -> bool:

@@ -66,8 +66,10 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
     except OSError as error:
         raise cannot_read(path, error) from error
     except UnicodeError as error:
-        remedy = f"Change {flag('encoding')}, or leave it out" if encoding else "Save it as CSV"
-        raise ShotfitError(f"{path} is not {encoding or 'plain'} text. {remedy}.") from error
+        raise ShotfitError(
+            f"{path} is not {codec} text. Save it as CSV in UTF-8, or give its encoding, such as "
+            f"{flag('encoding', 'cp1252' if codec != 'cp1252' else 'gb18030')}."
+        ) from error
     except LookupError as error:
         raise ShotfitError(
             f"Unknown encoding '{encoding}'. Give a name such as gb18030 or cp1252."

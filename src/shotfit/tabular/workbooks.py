@@ -1,19 +1,19 @@
 """The cells of a workbook, as the text that the spreadsheet shows."""
 
-import datetime
 import re
 import warnings
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from shotfit.common.errors import ShotfitError
+from shotfit.tabular.cells import shown
+from shotfit.tabular.ods import read_ods
+from shotfit.tabular.sheets import Sheet
 from shotfit.tabular.text import cannot_read
 
 MAX_UNPACKED_BYTES = 200_000_000
-_STRICT = b"http://purl.oclc.org/ooxml/spreadsheetml/main"
-
-Sheet = list[list[str]]
 
 
 def is_workbook(path: Path) -> bool:
@@ -21,10 +21,14 @@ def is_workbook(path: Path) -> bool:
 
 
 def read_sheets(path: Path) -> list[Sheet]:
-    """The rows of each visible sheet."""
+    """Those that are visible."""
     try:
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            return _xlsx_sheets(file) if _is_usual_xlsx(file) else _other_sheets(file)
+            sheets, whole = [], Sheet("")
+            for sheet in _sheets(file):
+                whole.grow(sheet.size)  # The limit is for all of them together.
+                sheets.append(sheet)
+            return sheets
     except (FileNotFoundError, PermissionError) as error:
         raise cannot_read(path, error) from error
     except (KeyboardInterrupt, SystemExit):
@@ -33,56 +37,35 @@ def read_sheets(path: Path) -> list[Sheet]:
         raise ShotfitError(f"Cannot read {path} as a workbook: {error}. Save it as CSV.") from error
 
 
-def _is_usual_xlsx(file: BinaryIO) -> bool:
-    """Rather than Strict Open XML or another format. It also refuses one that is too large."""
-    if not zipfile.is_zipfile(file):
-        return False
-    with zipfile.ZipFile(file) as parts:
-        if sum(part.file_size for part in parts.filelist) > MAX_UNPACKED_BYTES:
-            raise ValueError(f"it unpacks to more than {MAX_UNPACKED_BYTES // 10**6} MB")
-        books = [name for name in parts.namelist() if re.fullmatch(r"xl/workbook\w*\.xml", name)]
-        return bool(books) and _STRICT not in parts.read(books[0])
+def _sheets(file: BinaryIO) -> Iterator[Sheet]:
+    """The content decides the format, since programs export one under the name of another."""
+    if zipfile.is_zipfile(file):
+        with zipfile.ZipFile(file) as parts:
+            if sum(part.file_size for part in parts.filelist) > MAX_UNPACKED_BYTES:
+                raise ValueError(f"it unpacks to more than {MAX_UNPACKED_BYTES // 10**6} MB")
+            names = parts.namelist()
+        if "content.xml" in names:
+            return read_ods(file)
+        if any(re.fullmatch(r"xl/workbook\w*\.xml", name) for name in names):
+            from shotfit.tabular.xlsx import read_xlsx  # openpyxl is slow to import
+
+            return read_xlsx(file)
+    return _binary_sheets(file)
 
 
-def _xlsx_sheets(file: BinaryIO) -> list[Sheet]:
-    """Only openpyxl tells the number formats, by which accession numbers keep their zeros."""
-    import openpyxl  # Slow to import, and seldom needed.
-    from openpyxl.utils.escape import unescape
-
-    def rows(sheet: Any) -> Sheet:
-        sheet.reset_dimensions()  # Some programs record a wrong size, which would cut rows off.
-        return [
-            [unescape(_shown(cell.value, cell.number_format)).strip() for cell in row]
-            for row in sheet.iter_rows()
-        ]
-
-    book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-    return [rows(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"]
-
-
-def _other_sheets(file: BinaryIO) -> list[Sheet]:
+def _binary_sheets(file: BinaryIO) -> Iterator[Sheet]:
+    """Of xls and xlsb files, calamine gives no links and no number formats."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     file.seek(0)
     book = CalamineWorkbook.from_filelike(file)
-    sheets = [
-        book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
-        for sheet in book.sheets_metadata
-        if (sheet.typ, sheet.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
-    ]
-    return [[[_shown(value, None) for value in row] for row in sheet] for sheet in sheets]
-
-
-def _shown(value: object, number_format: str | None) -> str:
-    match value:
-        case None:
-            return ""
-        case bool():
-            return str(value).upper()
-        case int() | float() if zeros := re.fullmatch(r"0+(?:\.(0+))?", number_format or ""):
-            return f"{value:0{len(zeros[0])}.{len(zeros[1] or '')}f}"  # 7 shown as 007
-        case float():
-            return f"{value:.15g}"
-        case datetime.datetime():
-            return str(value).removesuffix(" 00:00:00")
-    return str(value).strip()
+    for about in book.sheets_metadata:
+        if (about.typ, about.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible):
+            source, sheet = book.get_sheet_by_name(about.name), Sheet(about.name)
+            for row, values in enumerate(source.to_python(skip_empty_area=False), 1):
+                for column, value in enumerate(values, 1):
+                    if value != "":
+                        sheet.put(row, column, shown(value))
+            areas = source.merged_cell_ranges or ()
+            sheet.finish(merged=[(top + 1, end + 1, at + 1) for (top, at), (end, _) in areas])
+            yield sheet
