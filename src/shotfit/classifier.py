@@ -1,6 +1,7 @@
 """The public estimator."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, get_args
 
@@ -13,7 +14,7 @@ from shotfit.adapt.contract import Adaptation
 from shotfit.adapt.registry import ADAPTATIONS
 from shotfit.backbones import load_backbone
 from shotfit.common.defaults import BACKBONE, MIN_CONFIDENCE
-from shotfit.common.errors import ShotfitError, unknown, warn
+from shotfit.common.errors import ShotfitError, UnreadableImageError, unknown, warn
 from shotfit.common.files import StrPath
 from shotfit.common.labels import Label
 from shotfit.datasets.classes import Class, as_classes
@@ -27,19 +28,25 @@ from shotfit.datasets.inputs import (
     as_validation,
     bare,
     each_image,
+    is_indicator,
     renumbered,
     weighted,
 )
 from shotfit.datasets.templates import as_templates
 from shotfit.estimator import Estimator
 from shotfit.features.cache import FeatureCache
+from shotfit.features.encoder import Encoder
 from shotfit.fitting.checkpoint import Checkpoint, until_done
 from shotfit.fitting.epoch import Callback, as_callbacks
 from shotfit.fitting.fit import fit
-from shotfit.fitting.request import Request, check_precision
+from shotfit.fitting.intake import Intake
+from shotfit.fitting.keyword_fit import fit_keywords
+from shotfit.fitting.report import FitReport, KeywordReport
+from shotfit.fitting.request import Request, check_precision, for_keywords
 from shotfit.methods import Auto, ZeroShot
 from shotfit.module import PixelsToLogits
 from shotfit.predictions.evaluation import Evaluation
+from shotfit.predictions.keyword_evaluation import KeywordEvaluation
 from shotfit.predictions.rows import Row
 from shotfit.saving import models
 from shotfit.stream import Stream
@@ -126,7 +133,8 @@ class Classifier(Estimator):
             X: A folder of class folders, a table, a split file or a project, or several of them;
                 a dataset that holds its labels; or images, if `y` is given. Without it, `classes`
                 makes a zero-shot model. Unreadable images are named in a warning and left out.
-            y: A label for each image. "none of these" marks examples of no class.
+            y: A label for each image. "none of these" marks examples of no class. A list or set
+                for each image makes a keyword model, and so does a matrix of 0 and 1.
             val: Other labelled images to score the fit on: as `X`, or an (images, labels) pair.
             unlabelled: Images of the same kind without labels, which `auto` learns from too.
             sample_weight: How many times each image counts. It is learned that many times over,
@@ -151,7 +159,11 @@ class Classifier(Estimator):
         if checkpoint is not None and self.random_state is None:
             raise ShotfitError("Only a fit with the same seed can go on. Give a random_state.")
         callbacks = as_callbacks(callback)
-        data = Dataset((), (), ()) if X is None else as_dataset(X, y, "train", guesses, self.cache)
+        data, multi_label = Dataset((), (), ()), method.traits.multi_label
+        if X is not None:
+            data = as_dataset(X, y, "train", guesses, self.cache, multi_label)
+        if multi_label := multi_label or data.keywords is not None:
+            method, data = for_keywords(method), data.as_keywords()
         request = Request(
             method=ZeroShot() if X is None and method == Auto() else method,
             data=data if sample_weight is None else weighted(data, sample_weight),
@@ -159,7 +171,7 @@ class Classifier(Estimator):
             templates=as_templates(self.template),
             recipe=self.recipe,
             seed=self._seed(),
-            val=None if val is None else as_validation(val, self.cache),
+            val=None if val is None else as_validation(val, self.cache, multi_label),
             unlabelled=() if unlabelled is None else list(each_image(unlabelled)),
         )
         check_precision(self.recipe, self.precision)
@@ -170,6 +182,14 @@ class Classifier(Estimator):
             auto_int8=request.suits_int8,
         )
         cache = FeatureCache() if self.cache else None
+        self.report_: FitReport | KeywordReport
+        if multi_label:
+            if callbacks:
+                warn("A keyword model has no epochs of training, so the callback is never called.")
+            intake = Intake(Encoder(backbone, cache), self.progress)
+            predictor, self.report_ = fit_keywords(request, intake)
+            facts = {"indicator": True} if is_indicator(y) else {}
+            return self._holding(replace(predictor, training=predictor.training | facts))
         with until_done(checkpoint) as kept:
             predictor, self.report_ = fit(request, backbone, cache, self.progress, callbacks, kept)
         return self._holding(predictor)
@@ -182,6 +202,7 @@ class Classifier(Estimator):
 
         Returns:
             An (images, classes) array whose columns follow `classes_`, and whose rows sum to 1.
+            A keyword model's need not.
 
         Example:
             >>> classifier.predict_proba(["a.jpg", "b.jpg"]).max(1)
@@ -195,14 +216,19 @@ class Classifier(Estimator):
             X: Images, or one folder to search at any depth. An unreadable image raises.
 
         Returns:
-            An array with one of `classes_` for each image.
+            An array with one of `classes_` for each image. A keyword model's has a list of them
+            for each, or is a matrix of 0 and 1 if it was fitted to one.
 
         Example:
             >>> classifier.predict(["a.jpg", "b.jpg"])
         """
-        best = self.predict_proba(X).argmax(1)
-        labels: NDArray[Any] = self.classes_[best]
-        return labels
+        chances, predictor = self.predict_proba(X), self._fitted()
+        if not predictor.multi_label:
+            return np.asarray(self.classes_[chances.argmax(1)])
+        given = chances >= predictor.lines.cpu().numpy()
+        if predictor.training.get("indicator"):
+            return np.asarray(given, int)
+        return np.fromiter((self.classes_[row].tolist() for row in given), object, len(given))
 
     def label(
         self, images: Inputs, *, top: int = 1, min_confidence: float = MIN_CONFIDENCE
@@ -228,7 +254,7 @@ class Classifier(Estimator):
         y: Labels | None = None,
         *,
         min_confidence: float = MIN_CONFIDENCE,
-    ) -> Evaluation:
+    ) -> Evaluation | KeywordEvaluation:
         """Score the classifier on labelled images that it has not learned.
 
         Args:
@@ -237,7 +263,8 @@ class Classifier(Estimator):
             min_confidence: The line behind `ok_share` and `ok_accuracy`.
 
         Returns:
-            An `Evaluation`: accuracy, macro F1, calibration, each class and the confusions.
+            An `Evaluation`: accuracy, macro F1, calibration, each class and the confusions. For a
+            keyword model, a `KeywordEvaluation`.
 
         Example:
             >>> classifier.evaluate("test/").accuracy
@@ -249,6 +276,8 @@ class Classifier(Estimator):
     ) -> float:
         """The share of images that `predict` gets right. `evaluate` says more.
 
+        With keywords, an image is right if it gets all of its own and no other.
+
         Args:
             X: Labelled images, given as for `fit`. An unreadable one raises.
             y: Their labels, if `X` does not hold them.
@@ -258,8 +287,16 @@ class Classifier(Estimator):
             >>> classifier.score(["a.jpg", "b.jpg"], ["otter", "heron"])
         """
         truths: Sequence[Label]
+        if self._fitted().multi_label:
+            if sample_weight is not None:
+                raise ShotfitError("A keyword model counts each image once. Give no sample_weight.")
+            result = self.evaluate(X, y)
+            for name, reason in result.unreadable.items():
+                raise UnreadableImageError(name, reason)
+            return result.accuracy
         if y is None or isinstance(X, Dataset):
-            data = as_dataset(X, None, "test", cache=self.cache).relabelled(self._fitted().classes)
+            data = as_dataset(X, None, "test", cache=self.cache).one_each()
+            data = data.relabelled(self._fitted().classes)
             if data.guessed:
                 warn(data.caveat())
             truths, guesses = data.targets, self.predict_proba(data.images).argmax(1)

@@ -58,6 +58,7 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         # A list of paths or pictures, or an array of them: never a table of numbers.
         tags.input_tags = InputTags(one_d_array=True, two_d_array=False, string=True)
         tags.target_tags.required = False
+        tags.classifier_tags.multi_label = True
         tags.non_deterministic = self.random_state is None
         return tags
 

@@ -22,6 +22,7 @@ class PixelsToLogits(nn.Module):
 
     Pixels are floats from 0 to 1, or uint8, and are not normalised. Their channels may also come
     last. The softmax of the logits is `predict_proba`, except that the module never uses int8.
+    For a keyword model, it is their sigmoid.
 
     Attributes:
         classes: The label of each column of the logits.

@@ -14,12 +14,13 @@ from torch import Tensor
 from shotfit.adapt.contract import Adaptation, Adapter, Unadapted
 from shotfit.adapt.registry import ADAPTATIONS
 from shotfit.common.defaults import MIN_CONFIDENCE
-from shotfit.common.errors import ShotfitError, UnreadableImageError, flag, warn
+from shotfit.common.errors import ShotfitError, UnreadableImageError, flag, listed, warn
 from shotfit.common.files import StrPath
 from shotfit.common.options import added_defaults
 from shotfit.common.ordering import shuffled
 from shotfit.common.progress import track, with_forecast
 from shotfit.common.streams import batches
+from shotfit.datasets.classes import match_labels
 from shotfit.datasets.dataset import Dataset
 from shotfit.datasets.examples import is_stream
 from shotfit.datasets.inputs import Inputs, Labelled, Labels, as_dataset, each_image
@@ -28,10 +29,13 @@ from shotfit.features.encoder import Encoded, Encoder, not_finite
 from shotfit.images.decoding import ImageSource
 from shotfit.images.fingerprints import fingerprints
 from shotfit.images.views import Views
+from shotfit.methods.keywords import Answers
 from shotfit.predictions.evaluation import Answer, Evaluation, evaluation
+from shotfit.predictions.keyword_evaluation import KeywordEvaluation, keyword_evaluation
 from shotfit.predictions.rows import Row
 from shotfit.saving import models
 from shotfit.saving.sealed import SealedFormat
+from shotfit.scoring.keywords import KeywordScores
 from shotfit.scoring.predictor import Predictor
 from shotfit.scoring.scores import check_line, judged
 
@@ -74,6 +78,11 @@ class Stream:
         on_features: Callable[[Tensor], None] | None = None,
         encode: Encode = Encoder.stream,
     ) -> None:
+        if adaptation and predictor.multi_label:
+            raise ShotfitError(
+                f"{adaptation.name} chooses one class for each image, so it cannot adapt a keyword "
+                f"model. To learn from the archive, fit with {flag('unlabelled')}."
+            )
         self._on_features, self._cache, self._encode = on_features, cache, encode
         self._predictor, self._adaptation, self._progress = predictor, adaptation, progress
         kind: type[Adapter[Any]] = adaptation.adapter_class() if adaptation else Unadapted
@@ -106,7 +115,8 @@ class Stream:
                 if isinstance(image, UnreadableImageError):
                     raise image
             result[done : (done := done + len(window.images))] = window.probabilities.numpy()
-        result /= result.sum(1, keepdims=True)
+        if not self._predictor.multi_label:
+            result /= result.sum(1, keepdims=True)
         return result
 
     def evaluate(
@@ -116,30 +126,49 @@ class Stream:
         *,
         min_confidence: float = MIN_CONFIDENCE,
         seed: int = 0,
-    ) -> Evaluation:
+    ) -> Evaluation | KeywordEvaluation:
         """Score labelled images. They are shuffled: one class at a time is a biased stream."""
-        data = as_dataset(X, y, "test", cache=self._cache)
+        multi_label = self._predictor.multi_label
+        data = as_dataset(X, y, "test", cache=self._cache, multi_label=multi_label)
+        if multi_label:
+            return self._evaluate_keywords(data.as_keywords())
         return evaluation(self.answers(data, min_confidence, seed))
 
     def answers(self, data: Dataset, min_confidence: float, seed: int) -> list[Answer]:
         """Each image's row beside its true label, in the shuffled order of the stream."""
         check_line(min_confidence)
-        data = data.relabelled(self._predictor.classes).subset(shuffled(range(len(data)), seed))
+        data = data.one_each().relabelled(self._predictor.classes)
+        data = data.subset(shuffled(range(len(data)), seed))
         windows = self._windows(data.images, data.targets)
-        rows = (row for window in windows for row in self._rows(window, 1, min_confidence))
-        answers = []
-        for row, target in zip(rows, data.targets, strict=True):
-            if row.status == "error":
-                warn(f"Cannot read {row.path}: {row.error} It is left out.")
-            answers.append(Answer(data.classes[target].label, row))
-        if seen := sum(row.reason == "trained on" for _, row in answers):
-            warn(
-                f"The model was trained on {seen:,} of these {len(answers):,} images, so the "
-                "figures flatter it. Score it on other images, or use 'shotfit audit'."
-            )
-        if caveat := data.caveat():
-            warn(caveat)
-        return answers
+        rows = [row for window in windows for row in self._rows(window, 1, min_confidence)]
+        _warn_of_test(data, rows)
+        return list(map(Answer, (data.classes[target].label for target in data.targets), rows))
+
+    def _evaluate_keywords(self, data: Dataset) -> KeywordEvaluation:
+        """A keyword that the model lacks counts as missed."""
+        own = self._predictor.classes
+        matches = match_labels([given.label for given in data.classes], own)
+        new = [given for given, at in zip(data.classes, matches, strict=True) if at is None]
+        truth = Answers.of(data.relabelled([*own, *new]).keywords or (), len(own) + len(new))
+        is_complete = np.array([data.is_complete(at) for at in range(len(data))], bool)
+        asked = (truth.asked & ~truth.positives_only()).numpy() | is_complete[:, None]
+        if new:
+            warn(f"The model lacks {listed(c.label for c in new)}, which count as missed.")
+        rows, parts = [], [torch.empty(0, len(own))]
+        for window in self._windows(data.images):
+            rows += self._rows(window, 1, MIN_CONFIDENCE)
+            parts.append(window.probabilities)
+        _warn_of_test(data, rows)
+        scores = KeywordScores.of(self._predictor, torch.cat(parts))
+        is_read, more = np.array([r.status != "error" for r in rows], bool), ((0, 0), (0, len(new)))
+        return keyword_evaluation(
+            [known.label for known in (*own, *new)],
+            np.pad(scores.probabilities, more),
+            np.pad(scores.given, more),
+            truth.has.numpy()[is_read],
+            asked[is_read],
+            {row.path: row.error for row in rows if row.status == "error"},
+        )
 
     def reset(self) -> None:
         """Forget the images seen so far."""
@@ -211,7 +240,11 @@ class Stream:
     def _rows(self, window: _Window, top: int, min_confidence: float) -> Iterator[Row]:
         predictor = self._predictor
         rows: Iterator[Row] = iter(())
-        if names := [image.name for image in window.images if isinstance(image, Encoded)]:
+        names = [image.name for image in window.images if isinstance(image, Encoded)]
+        if names and predictor.multi_label:
+            scores = KeywordScores.of(predictor, window.probabilities)
+            rows = scores.rows(names, top, min_confidence)
+        elif names:
             rows = judged(predictor, *window[1:], top, min_confidence).rows(names)
         marks = fingerprints([image.name for image in window.images], self._cache)
         for image, mark in zip(window.images, marks, strict=True):
@@ -219,3 +252,16 @@ class Stream:
                 yield predictor.marked(replace(next(rows), fingerprint=mark), image.digest)
             else:
                 yield Row(image.name, None, None, "error", image.reason, fingerprint=mark)
+
+
+def _warn_of_test(data: Dataset, rows: Sequence[Row]) -> None:
+    for row in rows:
+        if row.status == "error":
+            warn(f"Cannot read {row.path}: {row.error} It is left out.")
+    if seen := sum(row.reason == "trained on" for row in rows):
+        warn(
+            f"The model was trained on {seen:,} of these {len(rows):,} images, so the "
+            "figures flatter it. Score it on other images, or use 'shotfit audit'."
+        )
+    if caveat := data.caveat():
+        warn(caveat)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from shotfit.common.errors import ShotfitError, listed, warn
+from shotfit.common.labels import is_none_of_these
 from shotfit.datasets.classes import Class, match_labels
 from shotfit.datasets.dataset import Dataset
 from shotfit.images.decoding import name_of
@@ -23,32 +24,48 @@ def known_rows(
     data: Dataset,
     classes: Sequence[Class],
     cache: bool,
+    multi_label: bool = False,
 ) -> dict[str, Row]:
     """A row for each of `images` that the user has labelled: in `data`, or else in `earlier` rows.
 
     Its label is spelled as in `classes`, if it is there.
     """
     known = one_each(row for row in earlier if row.status == "known" and row.label is not None)
-    kept = [row for row in known if has_value(str(row.label))]
+    kept = [
+        row
+        for row in known
+        if all(has_value(str(label)) for label in row.labels)
+        and (multi_label or row.keywords is None)
+    ]
     places = [respelled(Path(), as_file_name(row.path)) for row in kept]
     pairs = zip(follow(places, [row.fingerprint for row in kept], images, cache), kept, strict=True)
-    labels = {identity(file): str(row.label) for file, row in pairs if file}
-    names = (str(data.classes[target].label) for target in data.targets)
-    given = dict(zip((identity(name_of(image)) for image in data.images), names, strict=True))
+    labels = {identity(file): (row.labels, row.reason != "partial") for file, row in pairs if file}
+    data = data.as_keywords() if multi_label else data.one_each()
+    given = {
+        identity(name_of(image)): (data.labels_of(at), data.is_complete(at))
+        for at, image in enumerate(data.images)
+        if data.labels_of(at) or data.is_complete(at)
+    }
     labels |= given
     files = {image: file for image, file in identities(images if labels else ()) if file in labels}
     if missing := [file for file in given if not os.path.lexists(file)]:
         warn(f"--known names images that are not there: {listed(missing)}.")
     if given and given.keys().isdisjoint(files.values()):
         warn("--known labels none of these images. It goes by the file, so a copy does not count.")
-    own = [labels[file] for file in files.values()]
-    found = zip(files, own, match_labels(own, classes), fingerprints(files, cache), strict=True)
-    return {
-        image: Row(
-            image, label if at is None else classes[at].label, 1.0, "known", fingerprint=mark
-        )
-        for image, label, at, mark in found
-    }
+    names = list({str(label) for file in files.values() for label in labels[file][0]})
+    matches = zip(names, match_labels(names, classes), strict=True)
+    spelled = {name: name if at is None else classes[at].label for name, at in matches}
+
+    def row_of(image: str, mark: str) -> Row:
+        typed, is_complete = labels[files[image]]
+        own = [spelled[str(label)] for label in typed]
+        if not multi_label:
+            return Row(image, own[0], 1.0, "known", fingerprint=mark)
+        keywords = [(label, 1.0) for label in own if not is_none_of_these(label)]
+        reason = "" if is_complete else "partial"
+        return Row.of_keywords(image, keywords, "known", reason=reason, fingerprint=mark)
+
+    return dict(zip(files, map(row_of, files, fingerprints(files, cache)), strict=True))
 
 
 def check_still_readable(table: Path, failed: Iterable[Row], encoding: str | None) -> None:

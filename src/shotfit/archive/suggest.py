@@ -1,6 +1,6 @@
 """What to label next, and groups of look-alike pictures to start from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from shotfit.archive import coverage
-from shotfit.backbones import load_backbone
+from shotfit.backbones import Backbone, load_backbone
 from shotfit.common.defaults import BACKBONE, SUGGESTIONS
 from shotfit.common.errors import ShotfitError
 from shotfit.common.files import StrPath
@@ -19,6 +19,7 @@ from shotfit.features.cache import FeatureCache
 from shotfit.features.encoder import Encoder
 from shotfit.features.encoding import Encoding
 from shotfit.features.pictures import Pictures
+from shotfit.fitting.keywords import learn_keywords
 from shotfit.fitting.learning import learn_from_index
 from shotfit.images.decoding import name_of
 from shotfit.images.walking import identity
@@ -51,7 +52,7 @@ def suggestions(
     Args:
         images: Image files, and folders to search at any depth.
         known: The labels so far, if any: folders of class folders, tables or projects. A
-            model's guesses among them are left out.
+            model's guesses among them are left out. They are keywords if a cell lists several.
         count: How many pictures to give. There are fewer if too few distinct ones are left.
         backbone: As for `Classifier`, and so are `device`, `precision`, `progress` and `cache`.
 
@@ -65,24 +66,32 @@ def suggestions(
     """
     if count < 1:
         raise ShotfitError(f"Cannot suggest {count} pictures. Ask for at least one.")
-    data = read_labels(known) if known and not isinstance(known, Dataset) else known
+    data = (
+        read_labels(known, multi_label=None) if known and not isinstance(known, Dataset) else known
+    )
     data = data.without_guesses() if isinstance(data, Dataset) else Dataset((), (), ())
-    targets = dict(zip(map(name_of, data.images), data.targets, strict=True))
-    files = set(map(identity, targets))
+    numbers = {name_of(image): number for number, image in enumerate(data.images)}
+    files = set(map(identity, numbers))
     unknown = [path for path in find_images(images) if not files or identity(path) not in files]
 
     loaded = load_backbone(str(backbone), device=device, precision=precision)
     encoder = Encoder(loaded, FeatureCache() if cache else None, Encoding.of(loaded).usual_taps)
-    if not (pictures := Pictures.of([*unknown, *targets], encoder, progress=progress)):
+    if not (pictures := Pictures.of([*unknown, *numbers], encoder, progress=progress)):
         raise ShotfitError("None of the images could be read, so there is nothing to suggest.")
-    labelled = {at: targets[path] for path, at in pictures.positions.items() if path in targets}
-    can_learn = len(set(labelled.values())) > 1
-    predictor = learn_from_index(loaded, pictures, data.classes, labelled) if can_learn else None
+    labelled = {at: numbers[path] for path, at in pictures.positions.items() if path in numbers}
+    predictor = _learned(loaded, pictures, data, labelled)
 
-    chosen = pictures.subset(suggest(pictures, count, labelled=list(labelled), predictor=predictor))
+    done = [at for at, number in labelled.items() if data.is_complete(number)]
+    chosen = pictures.subset(
+        suggest(pictures, count, labelled=done, predictor=predictor, passed=list(labelled))
+    )
     rows = [Row(path, None, None, "unsure") for path in chosen.paths]
     if predictor:
-        guessed = score_pictures(predictor, chosen, top=GUESSES).rows(chosen.paths)
+        guessed = (
+            score_keywords(predictor, chosen).rows(chosen.paths, GUESSES)
+            if predictor.multi_label
+            else score_pictures(predictor, chosen, top=GUESSES).rows(chosen.paths)
+        )
         rows = [replace(row, status="unsure") for row in guessed]
     return rows + [Row(path, None, None, "error", why) for path, why in pictures.unreadable.items()]
 
@@ -131,6 +140,18 @@ def look_alikes(
         pool[order[homes[order] == home][:size]].tolist() for home, order in enumerate(nearest)
     ]
     return list(filter(None, found))
+
+
+def _learned(
+    backbone: Backbone, pictures: Pictures, data: Dataset, numbers: Mapping[int, int]
+) -> Predictor | None:
+    """`numbers` gives the place in `data` of each labelled position."""
+    if data.keywords is not None:
+        keywords = {at: data.keywords[number] for at, number in numbers.items()}
+        return learn_keywords(backbone, pictures, data.classes, keywords) if data.classes else None
+    targets = {at: data.targets[number] for at, number in numbers.items()}
+    can_learn = len(set(targets.values())) > 1
+    return learn_from_index(backbone, pictures, data.classes, targets) if can_learn else None
 
 
 def _distinct(pictures: Pictures, is_wanted: NDArray[np.bool_]) -> NDArray[np.intp]:

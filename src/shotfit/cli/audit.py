@@ -1,8 +1,8 @@
 """shotfit audit"""
 
 import math
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,10 +11,11 @@ from typer import Argument, Option
 from shotfit.cli import flags
 from shotfit.cli.output import percent, print_json, print_table
 from shotfit.cli.steps import print_next
-from shotfit.common.errors import ShotfitError, listed, warn
+from shotfit.common.errors import ShotfitError, listed, unknown, warn
 
 if TYPE_CHECKING:
     from shotfit.archive.audit import Audit
+    from shotfit.common.labels import Label
     from shotfit.predictions.rows import Row
     from shotfit.project import Field
 
@@ -50,6 +51,7 @@ def run(
             help="Gets the sample; with --answers, every row, ok only where that is assured.",
         ),
     ] = None,
+    field: flags.Field = None,
     images: flags.Images = None,
     columns: flags.Columns = None,
     encoding: flags.Encoding = None,
@@ -69,6 +71,7 @@ def run(
     from shotfit.datasets.projects import is_project
     from shotfit.outputs import check_output
     from shotfit.predictions.rows import AUDITED, SAMPLED, read_stamped_rows
+    from shotfit.tabular.text import loose
 
     check_output(output, predictions, *(answers or ()))
     if is_project(predictions):
@@ -77,16 +80,26 @@ def run(
         if (count, seed, tries) != (_COUNT, 0, 1):
             raise ShotfitError("A project's check takes no --count, --seed or --tries.")
         with Project(predictions) as project:
-            field = project.field()
+            names = [own.name for own in project.fields()]
+            if field and loose(field) not in map(loose, names):
+                raise unknown("field", field, names)
+            chosen = project.field(field)
             if answers:
-                data = flags.read_known(answers, images, columns, encoding, project.folders)
-                field.take_labels(data)
-            _check(field, target, output, bool(answers), as_json)
+                reading = images, columns, encoding, project.folders
+                chosen.take_labels(flags.read_known(answers, *reading, multi_label=chosen.multiple))
+            _check(chosen, target, output, bool(answers), as_json)
         return
+    if field:
+        raise ShotfitError(f"--field chooses a field of a project, and {predictions} is none.")
     if not (answers or output):
         raise ShotfitError("Give -o SAMPLE to draw the pictures to check, then --answers DATA.")
     target = _TARGET if target is None else target
     opened = open_predictions(predictions, images, encoding)
+    if opened.multi_label:
+        raise ShotfitError(
+            f"{predictions} holds keywords, and the audit of a table takes one label a picture. "
+            "Check keywords in a project ('shotfit teach'), or score them with 'shotfit evaluate'."
+        )
     if opened.made_by == SAMPLED:
         raise ShotfitError(f"{predictions} is a sample. Give the predictions it was drawn from.")
     # Nobody can check a picture that is not there, so the promise leaves it out.
@@ -96,7 +109,8 @@ def run(
     found_in = ["--images", images] if images else []
 
     if not answers:
-        _write(output, sample := opened.relocated(draw_sample(rows, count, seed)), SAMPLED)
+        sample = opened.relocated(draw_sample(rows, count, seed))
+        _write(output, _offering(sample, [label for row in rows for label in row.labels]), SAMPLED)
         if as_json:
             print_json({"sample": [row.path for row in sample], "count": count, "seed": seed})
             return
@@ -118,7 +132,7 @@ def run(
     guesses = read_stamped_rows(predictions, encoding, as_guessed=True)
     typed = {row.path: row for row, _ in guesses if row.path in known and row.status != "known"}
     asked = [*(row.path for row in draw_sample(rows, count, seed)), *typed]
-    given = answers_in(data, {path: opened.files[path] for path in asked})
+    given = answers_in(data.one_each(), {path: opened.files[path] for path in asked})
     rows = as_drawn(rows, {path: typed[path] for path in typed.keys() & given}, count, seed)
     found = audit(rows, given, count, seed, target, tries)
     if output:
@@ -160,7 +174,7 @@ def _check(
     elif output:
         check, rows = field.check(target), {row.path: row for row in field.rows()}
         if sample := [rows[path] for path in check.ask(check.progress.expected_more)]:
-            _write(output, sample, SAMPLED)
+            _write(output, sample, SAMPLED, field.multiple)
     summary, advice, last = field.summary(), field.detailed_advice(), field.checks.progress()
     if as_json:
         print_json(asdict(summary) | {"advice": asdict(advice), "sample": [r.path for r in sample]})
@@ -177,7 +191,8 @@ def _check(
             print(f"The same answers would pass with --target {last.lower_target:g}.")
         if output and has_answers:
             print(f"Wrote {output}: {summary.assured:,} pictures are ok.")
-    again = ["audit", field.project.path]
+    again: list[object] = ["audit", field.project.path]
+    again += ["--field", field.name] if len(field.project.fields()) > 1 else []
     if sample:
         verdict = [*again, "--answers", "answers.csv", "-o", "assured.csv"]
         page = ["review", output, "-o", "check.html"]
@@ -186,11 +201,21 @@ def _check(
         print_next({"draw the pictures to check": [*again, "-o", "sample.csv"]})
 
 
-def _write(path: Path | None, rows: Sequence["Row"], model: str) -> None:
+def _offering(sample: Sequence["Row"], labels: Iterable["Label"]) -> list["Row"]:
+    """With the classes that no row names spread over them as last choices, for `review` to list."""
+    named = {label for row in sample for label in (*row.labels, *dict(row.alternatives))}
+    rest = [(label, 0.0) for label in dict.fromkeys(labels) if label not in named]
+    return [
+        replace(row, alternatives=(*row.alternatives, *rest[at :: len(sample)]))
+        for at, row in enumerate(sample)
+    ]
+
+
+def _write(path: Path | None, rows: Sequence["Row"], model: str, multi_label: bool = False) -> None:
     from shotfit.predictions.writer import open_rows
 
     top = 1 + max(len(row.alternatives) for row in rows)
-    with open_rows(path, model=model, top=top, identify=False) as writer:
+    with open_rows(path, model=model, top=top, identify=False, multi_label=multi_label) as writer:
         for row in rows:
             writer.write(row)
 

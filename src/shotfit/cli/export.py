@@ -40,4 +40,5 @@ def run(
     predictor = flags.open_model(model, classes, encoding, chosen, "cpu", precision)
     export(predictor, output)
     megabytes = output.stat().st_size / 1e6
-    print(f"Wrote {output}: {len(predictor.classes)} classes, {megabytes:.1f} MB.")
+    kind = "keywords" if predictor.multi_label else "classes"
+    print(f"Wrote {output}: {len(predictor.classes)} {kind}, {megabytes:.1f} MB.")

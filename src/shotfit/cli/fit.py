@@ -13,7 +13,9 @@ from shotfit.common.defaults import BACKBONE
 from shotfit.common.errors import ShotfitError, listed
 
 if TYPE_CHECKING:
-    from shotfit.fitting.report import FitReport
+    from shotfit.datasets.dataset import Dataset
+    from shotfit.datasets.splits import Split
+    from shotfit.fitting.report import FitReport, KeywordReport
 
 
 def run(
@@ -23,6 +25,8 @@ def run(
     ] = None,
     *,
     output: flags.Output,
+    multi_label: flags.MultiLabel = False,
+    field: flags.Field = None,
     method: Annotated[str, Option(metavar="NAME", help="See 'shotfit methods'.")] = "auto",
     backbone: flags.Backbone = BACKBONE,
     shots: Annotated[
@@ -58,23 +62,36 @@ def run(
     If training is stopped, the same command goes on from its last epoch.
     """
     from shotfit.datasets.classes import read_classes
+    from shotfit.datasets.projects import is_project
     from shotfit.outputs import check_output
 
     if not (data or classes):
         raise ShotfitError("Give a folder of class folders, or --classes for a zero-shot model.")
     check_output(output, *(data or ()), classes, val, unlabelled)
     reading, cache = (images, columns, encoding), not no_cache
-    train = flags.read_data(data, "train", *reading, guesses=guesses, cache=cache) if data else None
-    held_out = flags.read_data([val], "val", *reading, cache=cache) if val else None
+
+    def read(paths: list[Path], split: "Split", guesses: bool = False) -> "Dataset":
+        chosen = (
+            field if split == "train" or (paths[0].is_file() and is_project(paths[0])) else None
+        )
+        more = {"guesses": guesses, "cache": cache, "multi_label": multi_label, "field": chosen}
+        return flags.read_data(paths, split, *reading, **more)
+
+    train = read(data, "train", guesses) if data else None
+    multi_label = multi_label or (train is not None and train.keywords is not None)
+    held_out = read([val], "val") if val else None
     described = read_classes(classes, encoding) if classes else None
 
     from shotfit.classifier import Classifier
     from shotfit.fitting.checkpoint import until_done
+    from shotfit.fitting.report import KeywordReport
+    from shotfit.fitting.request import for_keywords
     from shotfit.methods.registry import METHODS
 
+    chosen = METHODS.parse(method, settings or [])
     unchecked_recipe: Any = recipe  # fit names the nearest real one
     classifier = Classifier(
-        METHODS.parse(method, settings or []),
+        for_keywords(chosen) if multi_label else chosen,
         backbone=backbone,
         recipe=unchecked_recipe,
         template=template,
@@ -94,13 +111,45 @@ def run(
         made = {"model": str(output), "method": name, "options": asdict(classifier.method_)}
         print_json(made | {"classes": labels} | asdict(report))
     else:
-        print(f"Saved {output}: {name}, {len(labels)} classes, {report.images} images.")
-        print_report(report, name)
+        kind = "keywords" if isinstance(report, KeywordReport) else "classes"
+        print(f"Saved {output}: {name}, {len(labels)} {kind}, {report.images} images.")
+        if isinstance(report, KeywordReport):
+            print_keyword_report(report)
+        else:
+            print_report(report, name)
         known = known_again(data or (), images, columns, encoding)
+        known += ["--field", field] if known and field else []
         print_next(
             {"label your archive": ["predict", output, "FOLDER", *known, "-o", "labels.csv"]}
         )
     finish(len(report.unreadable))
+
+
+def print_keyword_report(report: "KeywordReport") -> None:
+    if not (report.estimate and report.names_alone and report.interval):
+        print(f"There is no estimate of how right it is: {report.basis}.")
+        return
+    tested = f"{report.estimate.images} images that it had not learned"
+    print(f"\nWhat to expect, from testing on {tested} ({report.basis}):")
+    print_table(
+        (
+            (f"  {name}", *map(percent, (found.precision, found.recall, found.micro_f1)))
+            for name, found in (
+                ("names alone", report.names_alone),
+                ("this model", report.estimate),
+            )
+        ),
+        header=("", "Right, of those given", "Found, of the true ones", "F1"),
+    )
+    low, high = report.interval
+    print(f"Its F1 is very likely {low:.1%} to {high:.1%} (a 95% interval).")
+    if report.caveat:
+        print(report.caveat)
+    if report.unscored:
+        print(f"It leaves out {listed(report.unscored)}, with no image to test on.")
+    scores = report.estimate.per_class
+    if weak := sorted((s.f1, str(label)) for label, s in scores.items() if s.f1 < 1)[:3]:
+        print("Weakest keywords: " + ", ".join(f"{label} ({f1:.0%})" for f1, label in weak))
 
 
 def print_report(report: "FitReport", method: str) -> None:

@@ -80,6 +80,13 @@ Images = Annotated[
 Columns = Annotated[
     str | None, Option(metavar="IMAGE,LABEL", help="Your table's headings, as in file,species.")
 ]
+Field = Annotated[
+    str | None, Option(metavar="NAME", help="The field to use, where a project has several.")
+]
+MultiLabel = Annotated[
+    bool,
+    Option("--multi-label", help="A picture has any number of keywords, as in 'beach; sunset'."),
+]
 Encoding = Annotated[
     str | None,
     Option(metavar="NAME", help="How your CSV and text files are saved, if they are misread."),
@@ -125,16 +132,19 @@ def read_known(
     encoding: str | None,
     near: Sequence[str | Path] = (),
     cache: bool = True,
+    multi_label: bool | None = False,
+    field: str | None = None,
 ) -> "Dataset":
     from shotfit.datasets.dataset import Dataset
 
     if not paths and (images or columns):
         raise ShotfitError("Here --images and --columns describe a table. Give it as --known.")
+    if not paths and field:
+        raise ShotfitError("Here --field chooses a field of a project. Give it as --known.")
     if not paths:
         return Dataset((), (), ())
-    data = read_data(
-        paths, "train", images, columns, encoding, near=near, guesses=True, cache=cache
-    )
+    more = {"near": near, "cache": cache, "multi_label": multi_label, "field": field}
+    data = read_data(paths, "train", images, columns, encoding, guesses=True, **more)
     return data.without_guesses()
 
 

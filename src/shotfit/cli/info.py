@@ -13,7 +13,9 @@ def run(model: flags.Model, as_json: flags.Json = False) -> None:
         print_json(saved)
         return
     training, backbone, templates = saved["training"], saved["backbone"], saved["templates"]
-    estimate = training.get("estimated_accuracy")
+    multi_label = saved["options"].get("multi_label")
+    estimate = training.get("estimated_micro_f1" if multi_label else "estimated_accuracy")
+    measure = "Expected F1" if multi_label else "Expected accuracy"
     facts = {
         "Method": saved["method"],
         "Options": " ".join(f"{key}={_short(value)}" for key, value in saved["options"].items()),
@@ -25,7 +27,7 @@ def run(model: flags.Model, as_json: flags.Json = False) -> None:
         "Recipe": training.get("recipe"),
         "Seed": training.get("seed"),
         "Training images": training.get("images"),
-        "Expected accuracy": None if estimate is None else percent(estimate),
+        measure: None if estimate is None else percent(estimate),
         "But": training.get("caveat") if estimate is not None else None,
         "Written by": f"shotfit {saved['shotfit_version']}, format {saved['format_version']}",
     }
@@ -34,7 +36,7 @@ def run(model: flags.Model, as_json: flags.Json = False) -> None:
     counts = training.get("images_per_class", {})
     print_table(
         ((c["label"], counts.get(str(c["label"]), "-"), c["text"]) for c in saved["classes"]),
-        header=("Class", "Images", "Read by the model as"),
+        header=("Keyword" if multi_label else "Class", "Images", "Read by the model as"),
     )
 
 

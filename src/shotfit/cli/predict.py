@@ -26,6 +26,7 @@ def run(
     top: Annotated[int, Option(metavar="K", min=1, help="Give the K likeliest labels.")] = 1,
     min_confidence: flags.MinConfidence = MIN_CONFIDENCE,
     known: flags.Known = None,
+    field: flags.Field = None,
     resume: Annotated[bool, Option("--resume", help="Label only what -o still lacks.")] = False,
     adapt: flags.Adapt = None,
     settings: flags.Settings = None,
@@ -64,16 +65,18 @@ def run(
     read = [model, classes, *inputs, *(known or ())]
     check_output(output, *read, state)
     check_output(state, *read)
-    labelled = flags.read_known(known, images, columns, encoding, inputs, not no_cache)
     paths = find_images(inputs, download=download)
 
     from shotfit.common.ordering import shuffled
     from shotfit.distributed import connect
     from shotfit.distributed.labelling import Labeller, packed
     from shotfit.features.cache import FeatureCache
-    from shotfit.saving.models import identity
+    from shotfit.saving.models import identity, is_multi_label
     from shotfit.stream import Stream
 
+    multi_label = is_multi_label(model)
+    reading = images, columns, encoding, inputs, not no_cache
+    labelled = flags.read_known(known, *reading, multi_label, field)
     adaptation = flags.open_adaptation(adapt, settings)
     scope = adaptation.scope if adaptation else "image"
     if state and scope != "online":
@@ -88,9 +91,9 @@ def run(
     own_device = "cpu" if ray else device
     predictor = flags.open_model(model, classes, encoding, backbone, own_device, precision)
     earlier = earlier_rows(output, encoding)
-    given = known_rows(paths, earlier, labelled, predictor.classes, not no_cache)
+    given = known_rows(paths, earlier, labelled, predictor.classes, not no_cache, multi_label)
     made_by = identity(predictor, min_confidence, adaptation)
-    top = min(top, len(predictor.classes))
+    top = min(top, len(predictor.classes) + multi_label)
     if not no_cache:
         parts = predictor.encoder(None).encoding.parts("plain", predictor.model.taps)
         FeatureCache().note_model(made_by, parts)
@@ -101,7 +104,9 @@ def run(
             stack.enter_context(only_writer(state))
         saved = state if state and state.exists() else None
         stream = Stream(predictor, adaptation, state=saved, cache=not no_cache, progress=True)
-        writer = stack.enter_context(open_rows(output, model=made_by, top=top, resume=resume))
+        writer = stack.enter_context(
+            open_rows(output, model=made_by, top=top, resume=resume, multi_label=multi_label)
+        )
         if state:
             check_in_step(writer.done, state)
         writer.done.update(paths, not no_cache)
@@ -141,10 +146,11 @@ def run(
         state.touch()  # Rows that only moved are written after it, and are in step with it.
     if output:
         print(f"Wrote {output}: {tally(statuses) or 'no new images'}.")
+        audit = {"learn how right the labels are": ["audit", output, "-o", "sample.csv"]}
         print_next(
             {
                 "correct the doubtful ones": ["review", output, "-o", "review.html"],
-                "learn how right the labels are": ["audit", output, "-o", "sample.csv"],
+                **({} if multi_label else audit),
                 "copy the pictures into folders": ["sort", output, "-o", "sorted"],
             }
         )

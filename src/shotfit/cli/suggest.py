@@ -15,6 +15,8 @@ def run(
     known: flags.Known = None,
     count: Annotated[int, Option(metavar="N", min=1, help="How many pictures.")] = SUGGESTIONS,
     output: flags.Rows = None,
+    multi_label: flags.MultiLabel = False,
+    field: flags.Field = None,
     backbone: flags.Backbone = BACKBONE,
     images: flags.Images = None,
     columns: flags.Columns = None,
@@ -32,11 +34,14 @@ def run(
     from shotfit.predictions.writer import open_rows
 
     check_output(output, *inputs, *(known or ()))
-    labelled = flags.read_known(known, images, columns, encoding, inputs, not no_cache)
+    reading = images, columns, encoding, inputs, not no_cache
+    labelled = flags.read_known(known, *reading, multi_label or None, field)
+    if multi_label := multi_label or labelled.keywords is not None:
+        labelled = labelled.as_keywords()
 
     from shotfit.archive.suggest import GUESSES, suggestions
 
-    with open_rows(output, model=SUGGESTED, top=GUESSES) as writer:
+    with open_rows(output, model=SUGGESTED, top=GUESSES, multi_label=multi_label) as writer:
         rows = suggestions(
             inputs,
             labelled,

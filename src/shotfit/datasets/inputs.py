@@ -1,24 +1,25 @@
 """The forms in which Python callers give images and labels, scikit-learn's among them."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 from typing import Any, Protocol, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from shotfit.common.errors import ShotfitError
 from shotfit.common.files import StrPath
-from shotfit.common.labels import Label
+from shotfit.common.labels import Label, as_label
 from shotfit.datasets.classes import Class, match_labels
-from shotfit.datasets.dataset import Dataset
+from shotfit.datasets.dataset import Dataset, Keywords
 from shotfit.datasets.examples import examples, labels_of
 from shotfit.datasets.sources import find_images, read_dataset
 from shotfit.datasets.splits import Split
 from shotfit.images.decoding import ImageSource
 from shotfit.images.tensors import as_array, is_one_picture, is_tensor
+from shotfit.tabular.keywords import split_keywords
 
 _MOST_REPEATS = 16  # of an image, on average
 _MEAN_REPEATS = 4  # where the weights are not whole numbers
@@ -51,17 +52,31 @@ def each_image(inputs: Inputs, *, search_folders: bool = True) -> Iterator[Image
 
 
 def as_dataset(
-    data: Labelled, labels: Labels | None, split: Split, guesses: bool = False, cache: bool = True
+    data: Labelled,
+    labels: Labels | None,
+    split: Split,
+    guesses: bool = False,
+    cache: bool = True,
+    multi_label: bool = False,
 ) -> Dataset:
-    """Images with a label each, a dataset of both, or paths of folders, tables and split files."""
+    """Images with a label each, a dataset of both, or paths of folders, tables and split files.
+
+    Lists of labels are keywords, and so is what a path holds, with `multi_label`.
+    """
     if isinstance(data, Dataset):
         return data
     if isinstance(data, str | os.PathLike):
         if labels is not None:
             raise ShotfitError(f"Labels go with a list of images, not with the one path {data}.")
-        return read_dataset(data, split, guesses=guesses, cache=cache)
+        return read_dataset(data, split, guesses=guesses, cache=cache, multi_label=multi_label)
     if labels is not None:
-        return _joined([image for image, _ in examples(data)], labels_of(labels))
+        sources = [image for image, _ in examples(data)]
+        if is_indicator(labels):
+            return _from_indicator(sources, np.asarray(labels, float))
+        labels = list(labels) if isinstance(labels, Iterator) else labels
+        if multi_label or (not is_tensor(labels) and any(map(_is_list, labels))):
+            return Dataset.of_keywords(sources, list(map(_keywords_in, labels)))
+        return _joined(sources, labels_of(labels))
     given = [(image, label()) for image, label in examples(data)]
     images: list[Any] = [image for image, _ in given]
     found = [label for _, label in given if label is not None]
@@ -69,14 +84,22 @@ def as_dataset(
         return _joined(images, found)
     if found or not given or not all(isinstance(item, str | os.PathLike) for item in images):
         raise ShotfitError("Give a label for each image, or the path of a folder of class folders.")
-    return read_dataset(images, split, guesses=guesses, cache=cache)
+    return read_dataset(images, split, guesses=guesses, cache=cache, multi_label=multi_label)
 
 
-def as_validation(val: Any, cache: bool) -> Dataset:
+def as_validation(val: Any, cache: bool, multi_label: bool) -> Dataset:
     """As `as_dataset`, with any labels in a pair beside the images."""
     is_pair = isinstance(val, tuple) and len(val) == 2 and not isinstance(val[1], str | os.PathLike)
     images, labels = val if is_pair else (val, None)
-    return as_dataset(images, labels, "val", cache=cache)
+    data = as_dataset(images, labels, "val", cache=cache, multi_label=multi_label)
+    return data.as_keywords() if multi_label else data
+
+
+def is_indicator(labels: object) -> bool:
+    """Whether they are scikit-learn's matrix of 0 and 1, with a column for each keyword."""
+    is_array = isinstance(labels, np.ndarray) and labels.dtype.kind in "biuf"
+    shape = np.shape(cast(Any, labels)) if is_array or is_tensor(labels) else ()
+    return len(shape) == 2 and shape[1] > 1
 
 
 def bare(labels: Iterable[Label | Class]) -> list[Label]:
@@ -88,6 +111,8 @@ def weighted(data: Dataset, weights: ArrayLike) -> Dataset:
 
     Weights that are not small whole numbers are scaled and rounded; only a zero drops its image.
     """
+    if data.keywords is not None:
+        raise ShotfitError("A keyword model counts each image once. Leave sample_weight out.")
     try:
         shares = np.broadcast_to(np.asarray(weights, dtype=float), len(data))
     except (TypeError, ValueError) as error:
@@ -121,6 +146,31 @@ def _joined(images: Sequence[ImageSource], labels: Sequence[Label | Class]) -> D
     data = Dataset.of(images, bare(labels))
     described = {known.label: known for known in labels if isinstance(known, Class)}
     return replace(data, classes=tuple(described.get(own.label, own) for own in data.classes))
+
+
+def _is_list(value: object) -> bool:
+    """An array of one number is a label, as a row of a column of labels is."""
+    if isinstance(value, np.ndarray):
+        return value.ndim == 1 and len(value) != 1
+    return isinstance(value, list | tuple | Set)
+
+
+def _keywords_in(value: Any) -> list[Label]:
+    """From a list, a set or a cell."""
+    items = value if _is_list(value) or np.ndim(value) else [value]
+    labels = sorted(map(as_label, items), key=str)  # A set's order changes from run to run.
+    return [k for own in labels for k in (split_keywords(own) if isinstance(own, str) else [own])]
+
+
+def _from_indicator(images: Sequence[ImageSource], matrix: NDArray[np.float64]) -> Dataset:
+    if not (np.isin(matrix, (0, 1)) | np.isnan(matrix)).all():
+        raise ShotfitError("A matrix of keywords must hold 1, 0, or NaN for one that is not known.")
+    data = Dataset.of_keywords(images, [()] * len(matrix))
+    keywords = tuple(
+        Keywords(*(frozenset(np.flatnonzero(is_so).tolist()) for is_so in (row == 1, row >= 0)))
+        for row in matrix
+    )
+    return replace(data, keywords=keywords, classes=tuple(map(Class.named, range(matrix.shape[1]))))
 
 
 def _is_one_array(inputs: object) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from shotfit.common.labels import Label
+from shotfit.predictions.keyword_evaluation import KeywordEvaluation
 
 
 @dataclass(frozen=True)
@@ -60,5 +61,31 @@ class FitReport:
     collapsed: bool = False
     conflicts: tuple[Conflict, ...] = ()
     suspects: tuple[Suspect, ...] = ()
+    unreadable: dict[str, str] = field(default_factory=dict)
+    caveat: str = ""
+
+
+@dataclass(frozen=True)
+class KeywordReport:
+    """How far to trust a fit of keywords.
+
+    Attributes:
+        images: How many images were trained on.
+        estimate: What to expect on images like those, measured on ones that the model had not
+            learned; None if nothing can say.
+        interval: The range that holds the true `micro_f1` about 95 times in 100.
+        names_alone: What the keywords' names alone reach on the same images.
+        basis: Where the estimate comes from, or why there is none.
+        unscored: The keywords that the estimate's means leave out, for want of an image.
+        unreadable: The reason for each file that could not be read.
+        caveat: Why these labels make a poor test, if they were guessed or specially chosen.
+    """
+
+    images: int
+    estimate: KeywordEvaluation | None = None
+    interval: tuple[float, float] | None = None
+    names_alone: KeywordEvaluation | None = None
+    basis: str = ""
+    unscored: tuple[Label, ...] = ()
     unreadable: dict[str, str] = field(default_factory=dict)
     caveat: str = ""

@@ -1,14 +1,15 @@
 """What a fit is asked to do."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from shotfit.common.errors import ShotfitError, flag, listed
 from shotfit.datasets.classes import Class, describe
 from shotfit.datasets.dataset import Dataset
 from shotfit.images.decoding import ImageSource
+from shotfit.methods import Auto
 from shotfit.methods.registry import methods_that
-from shotfit.scoring.predictor import in_order, refuse_new_classes
+from shotfit.scoring.predictor import as_keywords, in_order, refuse_new_classes
 from shotfit.training.contract import Method
 from shotfit.training.task import Recipe
 
@@ -27,6 +28,12 @@ class Request:
     unlabelled: Sequence[ImageSource] = ()
 
     def __post_init__(self) -> None:
+        if self.method.traits.multi_label and not self.classes:
+            raise ShotfitError(
+                f"No image has a keyword. Give some, or list them with {flag('classes')}."
+            )
+        if self.val and self.val.keywords is not None and not self.method.traits.multi_label:
+            raise ShotfitError("The validation images have keywords. Give each one class.")
         if self.val:
             self.val.relabelled(self.classes)
         if self.unlabelled and not self.method.traits.unlabelled:
@@ -34,11 +41,13 @@ class Request:
                 f"{self.method.name} cannot use unlabelled images. Leave {flag('unlabelled')} "
                 f"out, or use: {methods_that(lambda traits: traits.unlabelled)}."
             )
-        self.fitted_classes(self.data)
+        if not self.method.traits.multi_label:
+            self.fitted_classes(self.data)
 
     @property
     def classes(self) -> tuple[Class, ...]:
-        return in_order(describe(self.data.classes, self.described))
+        classes = in_order(describe(self.data.classes, self.described))
+        return as_keywords(classes) if self.method.traits.multi_label else classes
 
     @property
     def suits_int8(self) -> bool:
@@ -59,6 +68,16 @@ class Request:
             )
         refuse_new_classes(self.method, [known for known in classes if known not in fitted])
         return fitted
+
+
+def for_keywords(method: Method) -> Method:
+    """The method that learns keywords with these options."""
+    if not isinstance(method, Auto):
+        raise ShotfitError(
+            f"{method.name} gives each image one class, so it cannot learn keywords. Use auto, the "
+            f"default. For the keywords' names alone, give {flag('classes')} and no labels."
+        )
+    return replace(method, multi_label=True)
 
 
 def check_precision(recipe: str, precision: str) -> None:

@@ -70,6 +70,11 @@ def summary(path: Path) -> Description:
     return description | {"parameters": size, "sha256": checksum(description, tensors)}
 
 
+def is_multi_label(path: Path) -> bool:
+    """Whether the file holds a keyword model, read without its backbone."""
+    return bool(MODEL_FILE.read(path)[0].get("options", {}).get("multi_label"))
+
+
 def load(
     path: Path,
     backbone: str | Backbone | None = None,

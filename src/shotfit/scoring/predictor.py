@@ -18,6 +18,7 @@ from shotfit.methods.keywords import KeywordModel
 from shotfit.methods.registry import methods_that
 from shotfit.predictions.rows import Row
 from shotfit.scoring.texts import usable, warn_of_texts
+from shotfit.tabular.keywords import has_semicolon
 from shotfit.training.chance import own_generator
 from shotfit.training.contract import Method, Model
 
@@ -151,6 +152,7 @@ class Predictor:
 
     def with_classes(self, wanted: Sequence[Class]) -> "Predictor":
         """The same learned model over other classes. A known class keeps its label and text."""
+        wanted = as_keywords(wanted) if self.multi_label else wanted
         matches = match_labels([given.label for given in wanted], self.classes)
         merged = [
             _merged(given, None if match is None else self.classes[match])
@@ -182,6 +184,13 @@ class Predictor:
 def in_order(classes: Iterable[Class]) -> tuple[Class, ...]:
     """Sorted by label, as scikit-learn expects."""
     return tuple(sorted(classes, key=lambda known: (isinstance(known.label, str), known.label)))
+
+
+def as_keywords(classes: Sequence[Class]) -> tuple[Class, ...]:
+    """Without "none of these", which a picture says by having no keyword."""
+    if lists := [known.label for known in classes if has_semicolon(known.label)]:
+        raise ShotfitError(f"A keyword cannot hold a semicolon: {listed(lists)}. List each alone.")
+    return tuple(known for known in classes if not is_none_of_these(known.label))
 
 
 def refuse_new_classes(method: Method, new: Sequence[Class]) -> None:
