@@ -12,10 +12,10 @@ class Driver:
     def __init__(self, address):
         self.address, self._url = address, urlsplit(address)
 
-    def call(self, name, **arguments):
+    def call(self, name, /, **arguments):
         return self._post(f"api/{name}", arguments)
 
-    def decide(self, name, **arguments):
+    def decide(self, name, /, **arguments):
         return self._post(f"decide/{name}?key={uuid.uuid4().hex}", arguments)
 
     def until(self, is_reached):

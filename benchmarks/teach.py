@@ -139,7 +139,8 @@ def measure(archive, pictures):
         address = time.perf_counter() - start
         now = app.until(lambda now: now["is_usable"])
         report(address_s=address, reopening_s=time.perf_counter() - start)
-        report(hardware=hardware(), pictures=now["pictures"], labels=now["states"]["mine"])
+        counts = now["fields"][0]["counts"]
+        report(hardware=hardware(), pictures=counts["total"], labels=counts["mine"])
         decisions, suggestions = [], []
         for _ in range(ROUNDS):
             cards, seconds = timed(app.call, "questions")

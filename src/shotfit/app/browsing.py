@@ -3,15 +3,20 @@
 import threading
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
-from shotfit.app.views import Card, Shown, cards, having
-from shotfit.common.defaults import MULTILINGUAL_BACKBONE
-from shotfit.common.errors import ShotfitError, flag
+from shotfit.app import overview
+from shotfit.app.views import Card, cards
+from shotfit.common.errors import ShotfitError
 from shotfit.project import Field
 from shotfit.project.library import Gallery
 from shotfit.tabular.text import tidy
+
+if TYPE_CHECKING:
+    from shotfit.project.model import Model
 
 MOST_LISTED = 1200  # at once, which bounds what a page has to hold
 MOST_MATCHES, MOST_GROUPS = 240, 100
@@ -30,31 +35,40 @@ class Listing:
 
 def browse(
     field: Field,
-    state: Shown | None = None,
-    class_id: int | None = None,
+    state: overview.Shown | None = None,
+    having: dict[str, list[int]] | None = None,
     words: str = "",
     like: str | None = None,
     start: int = 0,
 ) -> Listing:
-    """Pictures of a state and a class: by path, the surest guess first, or the best match first.
+    """Pictures of a state and some classes: by path, or the surest guess or best match first.
 
     Args:
         state: Only pictures in this state.
-        class_id: Only pictures that the user or the model puts in this class.
+        having: For the ids of some fields, classes or keywords. Only pictures to which the user
+            or the model gives one of them, in each of those fields.
         words: What the pictures show.
         like: The id of a picture that they resemble.
         start: How many to pass over.
     """
-    model = field.learner.whole_model()
-    gallery, states = model.gallery, field.outlook(model)[0]
-    is_wanted = states.is_listed & (having(states, state) if state else True)
-    if class_id is not None:
-        is_wanted &= states.classes == class_id
     if len(words := tidy(words)) > _MOST_CHARACTERS:
         raise ShotfitError("That is too long to search for. Shorten it to a sentence.")
-    if is_search := bool(like or words):
+    is_search = bool(like or words)
+    model = _scored(field, is_search)
+    gallery, states = model.gallery, field.states(model)
+    is_wanted, by_field = overview.having(states, state), having or {}
+    for own in field.project.fields():
+        if ids := by_field.get(str(own.id)):
+            is_wanted = is_wanted & _having_any(own, _scored(own, is_search), ids, gallery)
+    if is_search:
         merit = np.array(model.closeness(gallery.position(like) if like else words))
-    elif class_id is None and state not in ("assured", "sure", "unsure", "left"):
+    elif ids := by_field.get(str(field.id)):
+        # The user's own come first. Among keywords, a picture's confidence is of them all.
+        chances = np.max([model.everything.chances_of(id) for id in ids], 0)
+        merit = np.where(
+            states.having("mine"), 1, chances if field.multiple else states.confidences
+        )
+    elif state not in ("assured", "sure", "unsure", "left"):
         merit = -gallery.ranks_by_path
     else:
         merit = states.confidences
@@ -62,6 +76,24 @@ def browse(
     found = found[np.argsort(-merit[found], kind="stable")][: MOST_MATCHES if is_search else None]
     shown = found[max(0, start) :][:MOST_LISTED]
     return Listing([gallery.ids[at] for at in shown], len(found), _warning(field, words))
+
+
+def _scored(field: Field, may_be_behind: bool) -> "Model":
+    """A search needs only the pictures, so it does not wait while the model learns."""
+    scored = field.learner.scored
+    if may_be_behind and scored and scored.gallery is field.project.library.gallery:
+        return scored
+    return field.learner.whole_model()
+
+
+def _having_any(
+    field: Field, model: "Model", ids: list[int], gallery: Gallery
+) -> NDArray[np.bool_]:
+    """By position in `gallery`, which is not the model's if more pictures were read meanwhile."""
+    states, found = field.states(model), np.zeros(len(gallery), bool)
+    places = np.flatnonzero(np.any([states.having_class(id) for id in ids], 0))
+    found[gallery.present(model.gallery.ids[at] for at in places)] = True
+    return found
 
 
 def show(field: Field, pictures: list[str]) -> list[Card]:
@@ -80,21 +112,24 @@ class Comparison:
 
 def compare(field: Field, picture: str) -> Comparison:
     model = field.learner.latest or field.learner.model()
-    if picture in field.checks.awaited() or picture not in model.gallery.positions:
+    if picture in field.checks.hidden() or picture not in model.gallery.positions:
         return Comparison([], {})
-    gallery, taught = model.gallery, field.labels.taught
-    others = gallery.present(taught.keys() - {picture})
+    gallery, labels = model.gallery, field.labels
+    others = gallery.present(own for own in labels.taught if own != picture)
     closeness = model.closeness(gallery.position(picture), others)
     ranked = [gallery.ids[others[place]] for place in np.argsort(closeness)[::-1]]
 
     def card(id: str) -> Card:
-        return Card(id, gallery.files(id)[0], taught[id])
+        return Card(id, gallery.files(id)[0], labels.taught[id])
 
     by_class: dict[int, list[Card]] = {}
     for id in ranked:
-        if len(examples := by_class.setdefault(taught[id], [])) < _EXAMPLES:
-            examples.append(card(id))
-    return Comparison([card(id) for id in ranked[:_RESEMBLING]], by_class)
+        for class_id in labels.has(id) or [labels.taught[id]]:
+            if len(examples := by_class.setdefault(class_id, [])) < _EXAMPLES:
+                examples.append(card(id))
+    # A picture's keywords are too many to fit under a small picture.
+    nearest = [] if field.multiple else ranked[:_RESEMBLING]
+    return Comparison([card(id) for id in nearest], by_class)
 
 
 def unreadable(field: Field) -> list[tuple[str, str]]:
@@ -150,6 +185,6 @@ def _warning(field: Field, words: str) -> str:
     if not words or field.project.library.encoder.backbone.can_read(words):
         return ""
     return (
-        "The model cannot read these words, so the matches mean little. Use English, or start "
-        f"again with {flag('backbone', MULTILINGUAL_BACKBONE)}, which reads many languages."
+        "The model cannot read these words, so the matches mean little. Use English, or press "
+        "Settings and choose the Model that reads many languages."
     )

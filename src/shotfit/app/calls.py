@@ -68,10 +68,11 @@ def field_of(request: Request) -> Field:
     project = project_of(request)
     if (id := request.query_params.get("field")) is None:
         return project.field()
-    for field in project.fields():
-        if str(field.id) == id:
-            return field
-    raise ShotfitError("That field has been removed, so nothing was changed. Undo brings it back.")
+    if not id.isdecimal():
+        raise HTTPException(400, "Not understood: a field is given by its number.")
+    field = project.field_with(int(id))
+    project.on_screen = field.id
+    return field
 
 
 def explained(error: Exception) -> str:

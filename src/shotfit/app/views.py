@@ -1,18 +1,18 @@
-"""What the page is shown: where the work stands, and pictures as cards. None of it decides."""
+"""The pictures that each screen shows, as cards. None of it decides."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, zip_longest
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from shotfit.common.errors import ShotfitError
-from shotfit.project import Field
+from shotfit.datasets.projects import NONE
+from shotfit.project import Field, Project
 from shotfit.project.colleagues import objections
-from shotfit.project.folders import check_folders
-from shotfit.project.guesses import STATES, State, States
+from shotfit.project.guesses import Look, State
+from shotfit.project.labels import Labels
 
 if TYPE_CHECKING:
     from shotfit.project.model import Model
@@ -21,21 +21,19 @@ MOST = 120  # pictures at once
 GROUPS, GROUP_SIZE = 6, 5
 _AHEAD = 3  # pictures of a check, so that the next is loaded by the time it is due
 
-# "left" is neither labelled, assured nor set aside, so it overlaps the states.
-Shown = State | Literal["assured", "left"]
-_COUNTED: tuple[Shown, ...] = (*STATES, "assured")
-
 
 @dataclass(frozen=True)
 class Card:
-    """One picture.
+    """One picture in one field, in the shape that pages/web/components/types.js describes.
 
     Attributes:
         id: What decisions call it.
         path: One of the files that hold it.
-        mine: The id of the class that the user gave it, NONE or SKIPPED; None if undecided.
+        mine: The id of the class that the user gave it, NONE or SKIPPED; None if undecided. Among
+            keywords it is only ever SKIPPED or None.
         state: What the model alone makes of it, or "assured", or "changed" if its file has.
         guesses: The likeliest classes' ids, each with its confidence.
+        keywords: The user's and the guessed ones, in a field that has them.
         looks_like: The class that it may be instead, if `mine` is in doubt.
         objection: Who chose which other class, if the doubt is a colleague's.
     """
@@ -45,47 +43,61 @@ class Card:
     mine: int | None = None
     state: State | Literal["assured", "changed"] = "unlabelled"
     guesses: Sequence[tuple[int, float]] = ()
+    keywords: dict[str, Any] | None = None
     looks_like: int | None = None
     objection: str = ""
 
 
-def having(states: States, wanted: Shown) -> NDArray[np.bool_]:
-    if wanted == "left":
-        return np.asarray(states.is_left)
-    if wanted == "assured":
-        return states.is_assured
-    return states.having(wanted) & ~states.is_assured
+def decision(labels: Labels, picture: str) -> dict[str, Any]:
+    """The parts of a card that are the user's own word."""
+    mine = labels.decided.get(picture)
+    if not labels.multiple:
+        return {"mine": mine}
+    answers = {} if mine == NONE else labels.answers(picture)
+    lacks = [id for id, has in answers.items() if not has]
+    keywords = {"has": labels.has(picture), "lacks": lacks, "isWhole": mine == NONE}
+    return {"mine": None if mine == NONE else mine, "keywords": keywords}
+
+
+def decisions(project: Project, pictures: list[str]) -> dict[int, dict[str, dict[str, Any]]]:
+    """The same for each field, and each of these pictures."""
+    return {own.id: {p: decision(own.labels, p) for p in pictures} for own in project.fields()}
 
 
 def cards(field: Field, model: "Model", positions: Sequence[int]) -> list[Card]:
-    gallery, labels, awaited = model.gallery, field.labels, set(field.checks.awaited())
-    # A guess shown beside an answer would tempt the user to change the answer.
-    hidden = field.checks.hidden()
-    said, assured, made = model.guesses(positions), field.checks.assured(gallery, positions), []
-    columns = said.states(), said.classes.tolist(), said.confidences.tolist()
-    for at, number, classes, confidences in zip(positions, *columns, strict=True):
-        id = gallery.ids[at]
-        guesses = [g for g in zip(classes, confidences, strict=True) if g[0] in labels.successors]
-        card = Card(id, gallery.pictures.paths[at], labels.decided.get(id), STATES[number], guesses)
-        if at in assured:
-            others = (guess for guess in guesses if guess[0] != assured[at][0])
-            card = replace(card, state="assured", guesses=[assured[at], *others])
-        card = replace(card, guesses=()) if id in hidden else card
-        made.append(Card(id, card.path, state="checking") if id in awaited else card)
-    return made
+    labels = field.labels
 
+    def card(look: Look) -> Card:
+        own = decision(labels, look.id)
+        if labels.multiple:
+            own["keywords"]["guessed"] = look.guessed
+        return Card(look.id, look.path, state=look.state, guesses=look.guesses, **own)
 
-def decisions(field: Field, pictures: list[str]) -> dict[str, int | None]:
-    """What `Card.mine` now is for each of these."""
-    return {picture: field.labels.decided.get(picture) for picture in pictures}
+    return [card(look) for look in field.looks(model, positions)]
 
 
 def questions(field: Field, count: int = 12) -> list[Card]:
     """The pictures most worth labelling now, the best first."""
-    if not 1 <= count <= MOST:
-        raise ShotfitError(f"Ask for 1 to {MOST} pictures, not {count}.")
+    _check_count(count)
     model = field.learner.model()
     return cards(field, model, model.worth_asking(count, field.settled(model.gallery)))
+
+
+def questions_in_all(project: Project, count: int = 12) -> list[dict[str, Any]]:
+    """The same for all fields together."""
+    _check_count(count)
+    return show_in_all(project, project.worth_asking(count))
+
+
+def show_in_all(project: Project, pictures: list[str]) -> list[dict[str, Any]]:
+    """Each of these that is still in the archive, with its card in every field."""
+    found: dict[str, dict[int, Card]] = {picture: {} for picture in pictures[:MOST]}
+    for field in (fields := project.fields()):
+        model = field.learner.model()
+        for card in cards(field, model, model.gallery.present(found)):
+            found[card.id][field.id] = card
+    whole = (own for own in found.values() if len(own) == len(fields))
+    return [vars(own[fields[0].id]) | {"fields": own} for own in whole]
 
 
 def groups(field: Field, passed: list[str] | None = None) -> list[list[Card]]:
@@ -102,6 +114,26 @@ def wall(field: Field, class_id: int) -> dict[str, Any]:
     return {"cards": cards(field, model, positions[:MOST]), "total": len(positions)}
 
 
+def keyword_wall(field: Field, keyword: int) -> dict[str, Any]:
+    """The first of the pictures that have not been asked about a keyword.
+
+    Those that were labelled before it was added come first, since nothing else asks about them.
+    Then come the most doubtful, by turns one that the model gives the keyword and one that it does
+    not: going down from the likeliest would teach nothing for many screens.
+    """
+    model, taught = field.learner.whole_model(), field.labels.taught
+    unasked = field.unasked(model, keyword)
+    if not (order := [at for at in unasked if model.gallery.ids[at] in taught]):
+        is_given = field.states(model).having_class(keyword)
+        sides = (
+            [at for at in unasked[::-1] if is_given[at]],
+            [a for a in unasked if not is_given[a]],
+        )
+        turns = chain.from_iterable(zip_longest(*(side[:MOST] for side in sides)))
+        order = [at for at in turns if at is not None]
+    return {"cards": cards(field, model, order[:MOST]), "total": len(unasked)}
+
+
 def second_looks(field: Field) -> list[Card]:
     """Labels that a colleague disputes, those whose files changed, and those that look mistaken."""
     model = field.learner.model()
@@ -110,14 +142,20 @@ def second_looks(field: Field) -> list[Card]:
     positions = model.gallery.present(dict.fromkeys([*disputed, *changed, *doubts]))[:MOST]
     shown = []
     for card in cards(field, model, positions):
-        if each := disputed.get(card.id):
-            words = "; ".join(f"{own.who} says {own.name}" for own in each)
+        each = disputed.get(card.id, ())
+        card = replace(card, objection="; ".join(f"{own.who} says {own.name}" for own in each))
+        if card.keywords:  # It awaits the user again, with the keywords that they gave it.
+            again = {"isWhole": False} | ({"guessed": []} if card.keywords["isWhole"] else {})
+            words = card.objection or "File changed"
+            card = replace(card, keywords=card.keywords | again, objection=words)
+        elif each:
             others = [(own.class_id, 0.0) for own in each if own.class_id is not None]
-            shown.append(replace(card, guesses=others, looks_like=card.mine, objection=words))
-            continue
-        if card.id in changed:
-            card = replace(card, state="changed", guesses=[(changed[card.id], 0.0)])
-        shown.append(replace(card, looks_like=None if card.mine is None else doubts[card.id]))
+            card = replace(card, guesses=others, looks_like=card.mine)
+        else:
+            if card.id in changed:
+                card = replace(card, state="changed", guesses=[(changed[card.id], 0.0)])
+            card = replace(card, looks_like=None if card.mine is None else doubts[card.id])
+        shown.append(card)
     return shown
 
 
@@ -128,64 +166,6 @@ def to_answer(field: Field) -> list[Card]:
     return [Card(gallery.ids[at], gallery.pictures.paths[at], state="checking") for at in places]
 
 
-def overview(field: Field) -> dict[str, Any]:
-    """Where the work stands, and what would best be done next. It never waits for the model."""
-    project, learner, checks = field.project, field.learner, field.checks
-    project.refresh()
-    with project.database.lock:
-        labels, is_learning = field.labels, learner.is_behind
-        model = learner.scored or learner.latest  # A large archive is usable before it is scored.
-        mine, now = Counter(labels.taught.values()), dict[str, Any]()
-        states: dict[str, int] = dict.fromkeys(_COUNTED, 0)
-        sizes, examples = mine, {}
-        if model:
-            gallery = model.gallery
-            every, now["advice"] = field.outlook(model, model is learner.scored)
-            states = {s: int((having(every, s) & every.is_listed).sum()) for s in _COUNTED}
-            ids, counts = np.unique(every.classes[every.is_listed], return_counts=True)
-            sizes = Counter(dict(zip(ids.tolist(), counts.tolist(), strict=True)))
-            here = [picture for picture in labels.taught if picture in gallery.positions]
-            examples = {labels.taught[picture]: picture for picture in reversed(here)}
-            is_settled = not (project.is_reading or is_learning)
-            disputed = objections(labels).keys() & gallery.positions.keys()
-            now |= {
-                "absent": (len(labels.taught) - len(here)) * is_settled,
-                "doubted": len({*field.doubted(model), *field.changed(gallery), *disputed}),
-                "disputed": len(disputed),
-                "sentence": checks.sentence(gallery) * any(s.verdict for s in checks.samples()),
-            }
-        if (check := checks.progress()) and check.passed is None:
-            check = replace(check, right=0)  # It would give the guesses away.
-        to_undo, to_redo = project.history.neighbours()
-        now |= {"revision": project.database.revision, "check": check}
-    unread, pictures = model.unread if model else (), sum(states.values())
-    states["unreadable"] = len(project.library.unreadable)
-    return now | {
-        "title": project.title,
-        "project": str(project.path),
-        "progress": project.library.progress,
-        "trouble": _trouble(field),
-        "task": project.task,
-        "is_usable": model is not None,
-        "is_reading": project.is_reading,
-        "is_learning": is_learning,
-        "has_model": bool(learner.latest and learner.latest.predictor),
-        "pictures": pictures,
-        "states": states,
-        "none_of_these": sizes[0],
-        "classes": [
-            {"id": id, "label": label, "text": text, "mine": mine[id], "pictures": sizes[id]}
-            | {"example": examples.get(id), "is_unread": id in unread}
-            for id, (label, text, _) in sorted(labels.classes.items())
-        ],
-        "to_undo": to_undo,
-        "to_redo": to_redo,
-    }
-
-
-def _trouble(field: Field) -> str:
-    try:
-        check_folders(field.project.folders)
-    except ShotfitError as error:
-        return str(error)
-    return field.project.worker.trouble if field.project.worker else ""
+def _check_count(count: int) -> None:
+    if not 1 <= count <= MOST:
+        raise ShotfitError(f"Ask for 1 to {MOST} pictures, not {count}.")

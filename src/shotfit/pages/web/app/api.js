@@ -2,7 +2,7 @@
 
 const STOPPED =
   "shotfit is not running. All that this page shows as decided is saved. " +
-  "Start shotfit teach again, and open the address that it prints.";
+  "Start shotfit again, from its icon or as you did before.";
 
 async function post(address, body) {
   const response = await fetch(address, { method: "POST", body }).catch(() => null);
@@ -13,16 +13,21 @@ async function post(address, body) {
 
 const ask = async (address, values) => (await post(address, JSON.stringify(values))).json();
 
+/** The id of the field that is on the screen, which a request is about unless it names another. */
+export const shown = { field: null };
+
+const query = (values) => new URLSearchParams(Object.entries(values).filter(([, value]) => value));
+
 /** Calls the function of this name in app/routes.py. */
-export const call = (name, values = {}) => ask(`api/${name}`, values);
+export const call = (name, values = {}, field = /** @type {number | null} */ (shown.field)) =>
+  ask(`api/${name}?${query({ field })}`, values);
 
 /** The key keeps a request that the browser sends twice from counting twice. */
-export const send = (name, values) => ask(`decide/${name}?key=${crypto.randomUUID()}`, values);
+export const send = (name, values, field) => ask(`decide/${name}?${query({ field, key: crypto.randomUUID() })}`, values);
 
 /** Sends a file, or fetches one, or both. Blank settings are left out. */
 export function transfer(name, settings = {}, file = null) {
-  const given = Object.entries({ ...settings, name: file?.name }).filter(([, value]) => value);
-  return post(`files/${name}?${new URLSearchParams(given)}`, file);
+  return post(`files/${name}?${query({ field: shown.field, ...settings, name: file?.name })}`, file);
 }
 
 export const pictureOf = (card) => ({
@@ -31,4 +36,4 @@ export const pictureOf = (card) => ({
   large: `pictures/${card.id}?large`,
 });
 
-export const pictures = async (name, values) => (await call(name, values)).map(pictureOf);
+export const pictures = async (name, values, field) => (await call(name, values, field)).map(pictureOf);

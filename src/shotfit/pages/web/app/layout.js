@@ -1,5 +1,8 @@
 // Pieces that the views have in common.
 import { make } from "../components/dom.js";
+import { byName } from "../components/format.js";
+import { allLevels } from "../components/hierarchy.js";
+import { store } from "./store.js";
 
 export const heading = (title, ...words) =>
   make("div.heading", {}, make("h2", { tabIndex: -1 }, title), make("p.soft", {}, ...words));
@@ -19,6 +22,15 @@ export function adviceLink({ step }, tag = ".button") {
     done: ["#finish", "Finish"],
   };
   return link(tag, ...ways[step]);
+}
+
+/** For a wall: the class that the address names, or else the first, and a way to choose another. */
+export function classChoice(query, title) {
+  const classes = store.now.classes.toSorted((a, b) => byName(a.label, b.label));
+  const chosen = classes.find(({ id }) => id === Number(query.get("class"))) ?? classes.find((own) => own.unasked) ?? classes[0];
+  const select = make("select", { ariaLabel: title }, classes.map((own) => new Option(allLevels(own.label), own.id, false, own === chosen)));
+  select.onchange = () => (location.hash = `teach?way=wall&class=${select.value}`);
+  return { id: chosen?.id, select };
 }
 
 /** Wraps a loader so that only the answer to its latest call is shown. */

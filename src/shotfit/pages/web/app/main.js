@@ -1,11 +1,13 @@
 // Shows the view that the address names, and passes it what happens.
 //
 // A view is { element }, and may have: a workbench as `bench`; `keys`; `update()`, called with each
-// overview; and `bringBack(ids)`, for when an undo is about pictures that it no longer shows.
+// overview; `bringBack(ids)`, for when an undo is about pictures that it no longer shows; and
+// `kept`, which the same view is given back when the user goes to another field.
 import { byId, fill } from "../components/dom.js";
 import { historyKeys, listen } from "../components/input.js";
-import { complain } from "../components/toast.js";
+import { complain, tell } from "../components/toast.js";
 import { catchUp } from "./desk.js";
+import { fieldKeys, isOfAllFields } from "./fields.js";
 import { help, paintStatus } from "./status.js";
 import { keepFresh, redo, refresh, store, undo } from "./store.js";
 import { browse } from "./views/browse.js";
@@ -19,15 +21,18 @@ const VIEWS = new Map(Object.entries({ teach, browse, classes, check, finish }))
 
 let view = null;
 let shownFor = null;
+let shownField = null;
 
 function route() {
   if (!store.now) return;
-  const address = store.now.is_usable ? location.hash : "starting";
+  const address = store.now.is_usable ? `${location.hash} ${isOfAllFields() || store.now.field.id}` : "starting";
   if (address !== shownFor) {
     shownFor = address;
     const [given, query] = location.hash.slice(1).split("?");
     const name = VIEWS.has(given) ? given : "teach";
-    view = store.now.is_usable ? VIEWS.get(name)(new URLSearchParams(query)) : starting();
+    const kept = shownField === store.now.field.id ? undefined : view?.kept;
+    view = store.now.is_usable ? VIEWS.get(name)(new URLSearchParams(query), kept) : starting();
+    shownField = store.now.field.id;
     fill(byId("main"), view.element);
     for (const link of byId("steps").children) {
       link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
@@ -41,7 +46,22 @@ store.onOverview = () => {
   route();
 };
 store.onLabels = (changed) => view?.bench && catchUp(view.bench, changed);
-store.onHistory = (ids) => ids.length && !view.bench?.reveal(ids) && view.bringBack?.(ids);
+// An undo in another field is only told of. Going there would send the next key to that field.
+store.onHistory = (changed) => {
+  const fields = view.bench?.desks.map((desk) => desk.field) ?? [store.now.field.id];
+  const ids = [...new Set(fields.flatMap((field) => Object.keys(changed[field] ?? {})))];
+  if (ids.length && !view.bench?.reveal(ids)) view.bringBack?.(ids);
+};
+// Likewise, no other field's pictures take the place of those that the user was labelling.
+store.onFieldsGone = (gone, shown) => {
+  const used = view?.bench?.desks.map((desk) => desk.field) ?? [shown.id];
+  const lost = gone.find(({ id }) => used.includes(id));
+  if (!lost || /^#(classes|finish)/.test(location.hash)) return;
+  history.replaceState(null, "", "#classes");
+  if (!lost.classes.length) return;
+  for (const dialog of document.querySelectorAll("dialog[open]")) dialog.close();
+  tell(`The field “${lost.name}” has been removed. Undo brings it back.`);
+};
 
 // A request that fails has changed nothing, and its message is worded for the user.
 window.onunhandledrejection = (event) => {
@@ -49,6 +69,6 @@ window.onunhandledrejection = (event) => {
   complain(event.reason.message);
   refresh();
 };
-window.onhashchange = route;
-listen(() => ({ ...historyKeys(undo, redo), "?": help, ...view?.bench?.keys, ...view?.keys }));
+window.onhashchange = store.onOverview;
+listen(() => ({ ...historyKeys(undo, redo), "?": help, ...view?.bench?.keys, ...view?.keys, ...fieldKeys() }));
 keepFresh();

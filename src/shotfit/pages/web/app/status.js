@@ -1,21 +1,24 @@
 // The header and the strip under it: how far the archive has come, and what is going on.
 import { button, byId, fill, make, refill } from "../components/dom.js";
-import { STATE_NAMES } from "../components/filters.js";
 import { duration, number } from "../components/format.js";
 import { iconButton } from "../components/icons.js";
 import { showKeys } from "../components/input.js";
+import { KEYS } from "../components/keys.js";
 import { call } from "./api.js";
+import { hasSeveralFields, isOfAllFields, nouns, paintFieldSwitch, stateNames } from "./fields.js";
+import { projectTools } from "./project-tools.js";
 import { redo, refresh, store, undo } from "./store.js";
 
-const SHOWN = ["mine", "assured", "skipped", "sure", "unsure", "like none", "checking", "unreadable"];
+const SHOWN = ["mine", "none", "assured", "skipped", "sure", "unsure", "like none", "checking", "unlabelled", "unreadable"];
 
-export const help = () => showKeys(["S", "Skip: set it aside"], ["Ctrl+A", "Select all that are on the screen"]);
+export const help = () =>
+  showKeys([KEYS.skip, "Skip: set it aside"], ...(store.now && hasSeveralFields() && !isOfAllFields() ? [[KEYS.field, "Go to another field"]] : []));
 
 export const lookAgain = () => call("look_again").then(refresh);
 
 const undoButton = iconButton("undo", "Undo", undo);
 const redoButton = iconButton("redo", "Redo", redo);
-fill(byId("tools"), undoButton, redoButton, iconButton("keyboard", "Keys (?)", help));
+fill(byId("tools"), undoButton, redoButton, iconButton("keyboard", "Keys (?)", help), projectTools());
 
 export function readingWords({ stage, done, total, seconds_left, megabytes }) {
   if (stage === "loading") {
@@ -40,10 +43,11 @@ function paintTrouble() {
   ]);
 }
 
-function paintShares({ states, pictures }) {
-  const parts = SHOWN.map((state) => [state.replace(" ", "-"), STATE_NAMES[state], states[state]]);
+function paintShares({ states, pictures: readable }) {
+  const [names, pictures] = [{ ...stateNames(), unlabelled: "With no label" }, readable + states.unreadable];
+  const parts = isOfAllFields() ? [] : SHOWN.map((state) => [state.replace(" ", "-"), names[state], states[state]]);
   refill(byId("shares"), [parts, pictures], () =>
-    parts.slice(0, -1).map(([kind, , count]) =>
+    parts.map(([kind, , count]) =>
       make(`span.${kind}`, { style: `width: ${(100 * count) / (pictures || 1)}%` }),
     ),
   );
@@ -62,11 +66,13 @@ export function paintStatus() {
   const { now } = store;
   if (!now) return;
   document.title = `${now.title} · shotfit`;
-  document.body.classList.toggle("starting", !now.is_usable);
+  document.body.classList.toggle("starting", !now.fields.some((own) => own.is_usable));
   Object.assign(byId("title"), { textContent: now.title, title: `Saved in ${now.project}` });
   byId("activity").textContent = store.failure || now.trouble ? "" : activity(now);
   byId("activity").classList.toggle("busy", now.is_reading || now.is_learning);
   paintShares(now);
+  paintFieldSwitch(byId("fields"));
+  byId("classes-step").textContent = nouns().title;
   for (const [own, verb, step] of [
     [undoButton, "Undo", now.to_undo],
     [redoButton, "Redo", now.to_redo],

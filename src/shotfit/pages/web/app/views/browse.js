@@ -1,46 +1,43 @@
-// The whole archive: by state and class, by words or by picture, and its near copies.
+// The whole archive: by state and by each field's classes, by words or by picture, and its near copies.
 import { button, fill, form, make } from "../../components/dom.js";
-import { Filter, STATE_NAMES } from "../../components/filters.js";
-import { byName, counted, number } from "../../components/format.js";
+import { Filter } from "../../components/filters.js";
+import { counted, number } from "../../components/format.js";
 import { iconButton } from "../../components/icons.js";
 import { thumbnail } from "../../components/thumbnail.js";
 import { Workbench } from "../../components/workbench.js";
 import { pictureOf } from "../api.js";
-import { desk } from "../desk.js";
+import { deskOf } from "../desk.js";
+import { stateNames } from "../fields.js";
 import { latestOnly } from "../layout.js";
 import { lookAgain } from "../status.js";
 import { store } from "../store.js";
+import { ClassFilters } from "./class-filters.js";
 import { openListing } from "./listing.js";
 
-const ALWAYS_LISTED = ["mine", "sure", "unsure", "like none", "unreadable"];
+const ALWAYS_LISTED = ["mine", "sure", "unsure"];
 
-function stateOptions({ states, pictures, advice }, chosen) {
-  const listed = Object.entries(STATE_NAMES)
+function stateOptions({ states, pictures, advice, outside }, chosen) {
+  const listed = Object.entries(stateNames())
     .filter(([state]) => ALWAYS_LISTED.includes(state) || states[state] || state === chosen)
     .map(([state, name]) => [state, name, states[state]]);
-  return [[null, "All", pictures], ["left", "Still to do", advice.left], ...listed, ["copies", "Near copies"]];
+  const examples = outside ? [["outside", "Examples from elsewhere", outside]] : [];
+  return [[null, "All", pictures], ["left", "Still to do", advice.left], ...listed, ...examples, ["copies", "Near copies"]];
 }
 
-function classOptions({ classes, none_of_these }) {
-  const own = classes.map(({ id, label, pictures }) => [id, label, pictures]);
-  const none = none_of_these ? [[desk.none, desk.nameOf(desk.none), none_of_these]] : [];
-  return [[null, "All classes"], ...own.sort(([, a], [, b]) => byName(a, b)), ...none];
-}
-
-export function browse(query) {
-  const class_id = query.has("class") ? Number(query.get("class")) : null;
-  const wanted = { state: null, class_id, words: "", like: query.get("like"), start: 0 };
+export function browse(query, kept) {
+  const wanted = { state: null, words: "", like: query.get("like"), ...kept?.wanted, start: 0 };
+  const chosen = kept?.chosen ?? { [store.now.field.id]: query.get("class") };
   let listing = null;
 
   const states = new Filter("states", "Show", (state) => choose({ state }));
-  const classes = new Filter("classes", "Classes", (class_id) => choose({ class_id }));
-  const box = make("input", { type: "search", ariaLabel: "Search", dir: "auto" });
+  const classes = new ClassFilters(chosen, () => choose({}));
+  const box = make("input", { type: "search", ariaLabel: "Search", dir: "auto", value: wanted.words });
   box.placeholder = "Search by what a picture shows";
   box.oninput = () => wanted.words && !box.value && choose({ words: "" });
   const search = form(".search", searchByWords, box);
   const [title, example] = [make("h2", { id: "showing" }), make("div.example")];
   const [note, end] = [make("p.notice", { hidden: true }), make("div.more")];
-  const bench = new Workbench(desk, {
+  const bench = new Workbench(deskOf(), {
     above: [make("div.toolbar", {}, title, example, search), note],
     below: [end],
   });
@@ -94,7 +91,7 @@ export function browse(query) {
   function choose(change) {
     Object.assign(wanted, { start: 0 }, change);
     update();
-    load({ ...wanted }, () => wanted.state === "copies" && bench.element.isConnected);
+    load({ ...wanted, having: classes.having }, () => wanted.state === "copies" && bench.element.isConnected);
   }
 
   function searchByWords() {
@@ -106,7 +103,7 @@ export function browse(query) {
   function update() {
     const { now } = store;
     states.paint(stateOptions(now, wanted.state), wanted.state);
-    classes.paint(classOptions(now), wanted.class_id);
+    classes.paint();
     absent.textContent = now.absent
       ? `${counted(now.absent, "picture")} that you labelled went away or changed. The labels are kept.`
       : "";
@@ -115,5 +112,5 @@ export function browse(query) {
   choose({});
   const foot = make("div.foot", {}, button("", lookAgain, "Look for new files"), absent);
   const sidebar = make("div.sidebar", {}, states.element, classes.element, foot);
-  return { element: [sidebar, bench.element], bench, update };
+  return { element: [sidebar, bench.element], bench, update, kept: { wanted, chosen } };
 }

@@ -2,6 +2,7 @@
 import { fill, form, make } from "../../components/dom.js";
 import { counted, duration, percent } from "../../components/format.js";
 import { call } from "../api.js";
+import { hasSeveralFields } from "../fields.js";
 import { adviceLink, heading, latestOnly, link, sheet } from "../layout.js";
 import { refresh, store } from "../store.js";
 import { quiz } from "./quiz.js";
@@ -25,7 +26,9 @@ const telling = (title, words, ...more) => ({
 const tooEarly = () =>
   telling(
     "Nothing to check yet",
-    "Once you have labelled pictures of two classes, a check tells you how right the model’s labels are.",
+    store.now.multiple
+      ? "Once there are keywords, a check tells you how right the model’s are, and about how many it misses."
+      : "Once you have labelled pictures of two classes, a check tells you how right the model’s labels are.",
     link(".button.primary", "#teach", "Start teaching"),
   );
 
@@ -39,10 +42,10 @@ const needless = () =>
     link(".button.primary", "#finish", "Finish"),
   );
 
-function option({ target, covered, answers, is_likely }, chosen) {
+function option({ target, covered, answers, is_likely, missing }, chosen) {
   const box = make("input", { type: "radio", name: "target", value: target, checked: target === chosen, required: true });
   const cost = `About ${counted(answers, "answer")} from you (${duration(answers * SECONDS_AN_ANSWER)}), to assure ${counted(covered - answers, "more picture")}.`;
-  const words = is_likely ? cost : "As things are, this would probably fail or save you nothing.";
+  const words = is_likely ? cost + (missing ? ` Roughly ${percent(missing)} of their keywords would be missing.` : "") : "As things are, this would probably fail or save you nothing.";
   return make("label.tick-box", {}, box, make("b", {}, `At least ${percent(target)} right`), make("span.soft", {}, words));
 }
 
@@ -65,7 +68,7 @@ function offer() {
     start.disabled = !plans.length;
   }
   const title = heading(
-    states.assured ? `Check the other ${counted(advice.left, "picture")}` : "How right are the labels?",
+    states.assured ? `Check the other ${counted(advice.left, "picture")}` : `How right are the ${store.now.multiple ? "keywords" : "labels"}${hasSeveralFields() ? ` in “${store.now.field.name}”` : ""}?`,
     "You label pictures drawn at random, without seeing the model’s guesses. The check stops by " +
       "itself as soon as the answer is plain, and you can leave it and come back.",
     states.assured ? " What is assured already stays so." : "",

@@ -10,9 +10,10 @@ const AT_A_TIME = 60;
 const WHOLE = { hasMore: () => false, more: () => [] };
 
 async function matching(wanted) {
-  const { pictures: ids, total, note } = await call("browse", wanted);
+  const field = store.now.field.id;
+  const { pictures: ids, total, note } = await call("browse", wanted, field);
   const size = ids.length;
-  const more = () => pictures("show", { pictures: ids.splice(0, AT_A_TIME) });
+  const more = () => pictures("show", { pictures: ids.splice(0, AT_A_TIME) }, field);
   const unit = wanted.like || wanted.words.trim() ? ["best match", "best matches"] : ["picture"];
   const sections = [{ pictures: await more() }];
   return { sections, total, size, unit, note, more, hasMore: () => ids.length > 0 };

@@ -1,17 +1,19 @@
 // Guesses to correct, a screenful at a time: those most worth labelling, or those of one class.
 // They stay put until the user moves on.
+import { answerOn, awaitsAccepting } from "../../components/answers.js";
 import { button, fill, kbd, make, refill } from "../../components/dom.js";
-import { byName, counted } from "../../components/format.js";
-import { guessOf, isOffered } from "../../components/picture.js";
+import { counted } from "../../components/format.js";
+import { KEYS } from "../../components/keys.js";
+import { guessOf } from "../../components/picture.js";
 import { tell } from "../../components/toast.js";
 import { Workbench } from "../../components/workbench.js";
 import { call, pictureOf, pictures } from "../api.js";
-import { desk } from "../desk.js";
-import { heading, latestOnly, link } from "../layout.js";
+import { decideAll, deskOf } from "../desk.js";
+import { classChoice, heading, latestOnly, link } from "../layout.js";
 import { settled, store } from "../store.js";
+import { headStart } from "./head-start.js";
 
 const COUNT = 12;
-const LEAST_LOOK = 1000; // milliseconds, so that a key pressed twice confirms no unseen wall
 
 // Side by side, a wrong one stands out.
 const byGuess = (a, b) => (guessOf(a) ?? 0) - (guessOf(b) ?? 0);
@@ -21,30 +23,40 @@ const whyNoMore = ({ states }) =>
     ? ["The other pictures are in your check. ", link("", "#check", "Answer them there")]
     : ["No picture is left to ask about. ", link("", "#finish", "Finish")];
 
-export function questions(top) {
+function wording(desks, hasGuesses) {
+  if (desks.length > 1) return ["Are these right, in every field?", "Click any line that is wrong, and choose its class. Then accept the rest."];
+  if (desks[0].multiple) {
+    return hasGuesses
+      ? ["Are these all their keywords?", "Click a wrong keyword to take it off. To add one, click the picture and choose it. Then accept them all."]
+      : ["What do these show?", "Click a picture, and type a keyword. Give it as many as fit, or none."];
+  }
+  return hasGuesses
+    ? ["Are these right?", "Click any that is wrong, and choose its class. Then accept the rest."]
+    : ["What are these?", "Click some pictures, and name their class. With two classes, the model starts to guess."];
+}
+
+export const questions = (top) => asking(top, [deskOf()], "questions", "show");
+
+export const questionsInAll = (top) => asking(top, store.now.fields.map(({ id }) => deskOf(id)), "questions_in_all", "show_in_all");
+
+/** `next` and `again` are the calls that give new pictures, and those that an undo is about. */
+function asking(top, desks, next, again) {
   const goOn = button(".primary.accept", accept);
-  const title = make("div");
+  const title = make("div.toolbar.lead");
   const empty = make("p.empty", { hidden: true });
-  const bench = new Workbench(desk, { above: [top, title], below: [empty], action: goOn });
-  const hasOffers = () => bench.pictures.some(isOffered);
+  const [{ field, multiple }] = desks;
+  let isBlind = false;
+  const bench = new Workbench(desks[0], { above: [top, title], below: [empty], action: goOn, fields: desks, decideAll });
+  const hasOffers = () => bench.grid.cards.some((card) => desks.some((desk) => awaitsAccepting(answerOn(card, desk), desk)));
 
   async function accept() {
-    if (bench.scroller.ariaBusy) return;
-    bench.scroller.ariaBusy = true;
-    try {
-      await settled();
-      if (hasOffers()) await bench.acceptShown();
-    } finally {
-      bench.scroller.ariaBusy = null;
-    }
-    if (!hasOffers()) await load();
+    if (await bench.acceptShown()) await load();
   }
 
   function show(found) {
-    const words = found.some((picture) => guessOf(picture) !== null)
-      ? ["Are these right?", "Click any that is wrong, and choose its class. Then accept the rest."]
-      : ["What are these?", "Click some pictures, and name their class. With two classes, the model starts to guess."];
-    fill(title, heading(...words));
+    const hasGuesses = found.some((picture) => picture.guesses.length);
+    isBlind = desks.length === 1 && !store.now.has_model && !hasGuesses;
+    fill(title, heading(...wording(desks, hasGuesses)), multiple && desks.length === 1 && !hasGuesses && headStart());
     bench.show([{ pictures: found.sort(byGuess) }]);
     [title.hidden, empty.hidden] = [!found.length, found.length > 0];
     bench.focusUnlessTyping();
@@ -52,55 +64,58 @@ export function questions(top) {
   }
 
   function update() {
+    // Names have been added, from which the model can make its first guesses.
+    if (isBlind && store.now.has_model && !bench.picker.typed && !bench.grid.selected.length && store.now.classes.every((own) => !own.mine)) load((isBlind = false));
     refill(empty, store.now.states.checking > 0, () => whyNoMore(store.now));
     const words = hasOffers() ? "Accept all shown" : "Next pictures";
-    if (goOn.firstChild?.textContent !== words) fill(goOn, words, kbd("A"));
+    if (goOn.firstChild?.textContent !== words) fill(goOn, words, kbd(KEYS.accept));
   }
 
-  const fetchQuestions = () => settled().then(() => pictures("questions", { count: COUNT }));
+  const fetchQuestions = () => settled().then(() => pictures(next, { count: COUNT }, field));
   const load = latestOnly(bench.scroller, fetchQuestions, show);
   load();
   return {
     bench,
     update,
-    bringBack: async (ids) => show(await pictures("show", { pictures: ids.slice(0, 60) })),
+    bringBack: async (ids) => show(await pictures(again, { pictures: ids.slice(0, 60) }, field)),
   };
 }
 
 /** The user clicks only the wrong ones. The rest are confirmed, and then those are asked about. */
 export function wall(top, query) {
-  const classes = store.now.classes.toSorted((a, b) => byName(a.label, b.label));
-  const class_id = (classes.find(({ id }) => id === Number(query.get("class"))) ?? classes[0])?.id;
-  let [isNaming, shownAt] = [false, 0];
+  const desk = deskOf();
+  const { id: class_id, select: which } = classChoice(query, "Class to go through");
+  let [isNaming, isSaving] = [false, false];
 
-  const which = make("select", { ariaLabel: "Class to go through" }, classes.map(({ id, label }) => new Option(label, id, false, id === class_id)));
-  which.onchange = () => (location.hash = `teach?way=wall&class=${which.value}`);
   const [goOn, title] = [button(".primary.accept", accept), make("div.grows")];
   const empty = make("p.empty", { hidden: true }, "No guess of this class is left. Choose another.");
   const bench = new Workbench(desk, { above: [top, make("div.toolbar.lead", {}, title, which)], below: [empty], action: goOn });
   const isOpen = (picture) => picture.mine === null;
 
   async function accept() {
-    if (bench.scroller.ariaBusy || (!isNaming && performance.now() < shownAt + LEAST_LOOK)) return;
-    const wrong = bench.grid.selected.map((card) => card.picture).filter(isOpen);
-    const right = bench.grid.cards.filter((card) => !card.isSelected && bench.grid.isShown(card)).map((card) => card.picture);
-    bench.scroller.ariaBusy = true;
-    try {
+    if (isSaving) return;
+    if (isNaming) {
       await settled();
-      if (isNaming && bench.pictures.some(isOpen)) return tell("Give each of these a class first, or skip it.");
-      if (right.some(isOpen)) await desk.decide(right.filter(isOpen).map((picture) => [picture, class_id]));
-    } finally {
-      bench.scroller.ariaBusy = null;
+      return bench.pictures.some(isOpen) ? tell("Give each of these a class first, or skip it.") : load();
     }
-    if (isNaming || !wrong.length) return load();
+    const right = bench.lookedAt()?.map((card) => card.picture).filter(isOpen);
+    const wrong = bench.grid.selected.map((card) => card.picture).filter(isOpen);
+    if (!right) return;
+    isSaving = true;
+    try {
+      if (right.length) await desk.decide(right.map((picture) => [picture, class_id]));
+    } finally {
+      isSaving = false;
+    }
+    if (!wrong.length) return load();
     const unguessed = wrong.map((picture) => ({ ...picture, state: "unlabelled", guesses: [] }));
     show(unguessed, true, "Then what are these?", "Click some, and choose their class. Skip any that you cannot tell.");
   }
 
   function show(found, wantsNames, ...words) {
-    [isNaming, shownAt] = [wantsNames, performance.now()];
+    isNaming = wantsNames;
     fill(title, heading(...words));
-    fill(goOn, isNaming ? "Next pictures" : "The rest are right", kbd("A"));
+    fill(goOn, isNaming ? "Next pictures" : "The rest are right", kbd(KEYS.accept));
     bench.show([{ pictures: found }]);
     empty.hidden = found.length > 0;
     bench.focusUnlessTyping();
@@ -120,8 +135,8 @@ export function wall(top, query) {
     show(bench.pictures.slice(0, Math.max(fitting.length, 2)), false, ...words);
   }
 
-  const load = latestOnly(bench.scroller, () => settled().then(() => call("wall", { class_id })), showWall);
-  if (classes.length) load();
+  const load = latestOnly(bench.scroller, () => settled().then(() => call("wall", { class_id }, desk.field)), showWall);
+  if (class_id) load();
   else show([], false, "There are no classes yet", "Name some groups first.");
   return { bench, bringBack: load };
 }

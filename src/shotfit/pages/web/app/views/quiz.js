@@ -2,9 +2,12 @@
 import { button, make } from "../../components/dom.js";
 import { ask } from "../../components/dialog.js";
 import { number } from "../../components/format.js";
+import { KeywordAnswer } from "../../components/keyword-answer.js";
 import { Picker } from "../../components/picker.js";
+import { forget, GLANCE, hasSeen, watch } from "../../components/sight.js";
+import { tell } from "../../components/toast.js";
 import { call, pictures } from "../api.js";
-import { desk } from "../desk.js";
+import { deskOf } from "../desk.js";
 import { heading, latestOnly } from "../layout.js";
 import { refresh, store } from "../store.js";
 import { colleague } from "./head-start.js";
@@ -18,18 +21,22 @@ const stop = () =>
   });
 
 export function quiz() {
+  const desk = deskOf();
   let picture = null; // only while it is on the screen and unanswered
   let revision = null;
+  let shownId = null;
 
   const image = make("img", { alt: "The picture to answer for" });
+  watch(image);
   const [bar, place] = [make("progress", { ariaLabel: "Answered" }), make("span.count", { id: "place" })];
   const title = heading(
-    "Which class is it?",
-    "The model’s guess is hidden. If you cannot tell, say “None of these”. You can leave at any " +
-      "time, and your answers are kept.",
+    desk.multiple ? "Which keywords has it?" : "Which class is it?",
+    desk.multiple ? "The model’s guesses are hidden. Choose all that fit. " : "The model’s guess is hidden. If you cannot tell, say “None of these”. ",
+    "You can leave at any time, and your answers are kept.",
   );
-  const leave = () => title.firstChild.focus();
-  const picker = new Picker(desk, { choose: answer, leave, hasExamples: true });
+  const isReady = () => Boolean(picture) && hasSeen(image, GLANCE);
+  const keywords = desk.multiple && new KeywordAnswer(desk, { answer: (has) => answer({ has, lacks: [], isWhole: true }) });
+  const picker = keywords ? keywords.picker : new Picker(desk, { choose: answer, isReady, hasExamples: true });
   const element = make(
     "div.quiz",
     {},
@@ -41,19 +48,24 @@ export function quiz() {
       title,
       make("div.toolbar", {}, picker.form, picker.none),
       picker.chips,
+      keywords && keywords.done,
       make("div.actions", {}, button(".quiet", colleague, "Ask a colleague"), button(".quiet", stop, "Give up")),
     ),
   );
 
-  async function answer(choice) {
-    if (!picture) return;
+  function answer(choice) {
+    if (!isReady()) {
+      tell("Nothing was answered: that picture has only just come into sight.");
+      return false;
+    }
     const answered = picture;
     picture = revision = null; // Whether it is saved or not, the next overview asks again.
-    await desk.decide([[answered, choice]]);
+    desk.decide([[answered, choice]]);
+    return true;
   }
 
   async function fetchNext() {
-    const [next, ...later] = await pictures("to_answer");
+    const [next, ...later] = await pictures("to_answer", {}, desk.field);
     if (next) await make("img", { src: next.large }).decode().catch(() => {});
     for (const { large } of later) make("img", { src: large });
     return next;
@@ -61,13 +73,18 @@ export function quiz() {
 
   const load = latestOnly(element, fetchNext, (next) => {
     picture = next;
-    if (next) image.src = next.large;
+    if (!next || next.id === shownId) return;
+    // What was typed or chosen for another picture is not for this one.
+    if (shownId) keywords ? keywords.reset() : picker.clear();
+    [shownId, image.src] = [next.id, next.large];
+    forget(image);
+    if (!document.querySelector("dialog[open]")) picker.focus();
   });
 
   return {
     element,
     get keys() {
-      return picker.keys;
+      return (keywords || picker).keys;
     },
     update() {
       const { answered, expected_more } = store.now.check;

@@ -2,7 +2,7 @@
 import { make } from "../../components/dom.js";
 import { Workbench } from "../../components/workbench.js";
 import { pictures } from "../api.js";
-import { desk } from "../desk.js";
+import { deskOf } from "../desk.js";
 import { heading, latestOnly } from "../layout.js";
 
 export function secondLook(top) {
@@ -12,7 +12,7 @@ export function secondLook(top) {
       "its file has changed. Give it the right class, or confirm it and you will not be asked again.",
   );
   const empty = make("p.empty", { hidden: true }, "None of your labels looks mistaken.");
-  const bench = new Workbench(desk, { above: [top, title], below: [empty] });
+  const bench = new Workbench(deskOf(), { above: [top, title], below: [empty] });
   function show(found) {
     bench.show([{ pictures: found }]);
     [title.hidden, empty.hidden] = [!found.length, found.length > 0];

@@ -1,6 +1,8 @@
 import { button, fill, make, refill } from "../../components/dom.js";
 import { counted, number, percent } from "../../components/format.js";
+import { allLevels } from "../../components/hierarchy.js";
 import { call } from "../api.js";
+import { nouns } from "../fields.js";
 import { adviceLink, heading, latestOnly, link, sheet } from "../layout.js";
 import { refresh, store } from "../store.js";
 
@@ -29,11 +31,13 @@ function outcome(now) {
   const { sentence, pictures, states, advice, check } = now;
   const share = (kind) => make(`span.${kind}`, { style: `width: ${(100 * states[kind]) / pictures}%` });
   const title = check.passed ? "The check has passed" : check.is_stopped ? "You gave the check up" : "The check did not pass";
-  const score = `The model had guessed ${number(check.right)} of ${counted(check.answered, "answer")}.`;
+  const score = now.multiple
+    ? `The model had given no wrong keyword to ${number(check.right)} of the ${counted(check.answered, "picture")} that you answered for.`
+    : `The model had guessed ${number(check.right)} of ${counted(check.answered, "answer")}.`;
   return [
     heading(title, check.answered > 0 && score),
     make("p.panel.sentence", { id: "sentence" }, sentence),
-    make("div.shares", { ariaHidden: true }, ["mine", "assured", "skipped"].map(share)),
+    make("div.shares", { ariaHidden: true }, ["mine", "none", "assured", "skipped"].map(share)),
     states.assured > 0 && make("p.soft", {}, "“90% assurance” means that the chance of a false promise is at most one in ten, over all your checks."),
     make("p", {}, advice.sentence),
     make("div.toolbar", {}, choices(now)),
@@ -47,10 +51,10 @@ function byClass(findings) {
   const wall = ({ class_id }, words) => link("", `#teach?way=wall&class=${class_id}`, words);
   if (!weak.length && !unseen.length) return [];
   return [
-    heading("Class by class", "The promise is about the labels as a whole. One class can be less right than the rest."),
-    ...weak.map((own) => make("p.notice.bad", {}, make("b", {}, own.label), `. ${own.sentence} `, wall(own, "Go through it"))),
+    heading(store.now.multiple ? "Keyword by keyword" : "Class by class", `The promise is about the labels as a whole. One ${nouns().one} can be less right than the rest.`),
+    ...weak.map((own) => make("p.notice.bad", {}, make("b", {}, allLevels(own.label)), `. ${own.sentence} `, wall(own, "Go through it"))),
     unseen.length > 0 && make("p", {}, "The check saw too little of these to tell. Choose one to go through it:"),
-    make("p.toolbar", {}, unseen.map((own) => wall(own, own.label))),
+    make("p.toolbar", {}, unseen.map((own) => wall(own, allLevels(own.label)))),
   ];
 }
 
