@@ -13,6 +13,7 @@ from pathlib import Path
 from shotfit.common.errors import ShotfitError
 from shotfit.common.files import StrPath, check_writable, remove_drafts, write_atomically
 from shotfit.images.formats import is_image
+from shotfit.images.libraries import library_of
 
 
 def check_output(path: Path | None, *inputs: StrPath | None) -> None:
@@ -22,6 +23,7 @@ def check_output(path: Path | None, *inputs: StrPath | None) -> None:
     """
     if path is None:
         return
+    _check_unmanaged(path)
     check_writable(path)
     if is_image(path):
         what = "is an image" if path.exists() else "is the name of an image"
@@ -45,6 +47,7 @@ def write_output(path: Path, content: bytes, is_ours: Callable[[Path], bool] | N
 
 def check_outside(folder: Path, archive: Iterable[StrPath]) -> None:
     """Refuse to put copies within any of the archive's folders."""
+    _check_unmanaged(folder)
     real = Path(os.path.realpath(folder))
     for own in archive:
         if any(_is_same(place, own) for place in (real, *real.parents)):
@@ -63,6 +66,14 @@ def starts_with(mark: bytes | tuple[bytes, ...], path: Path) -> bool:
 def holds(mark: bytes, path: Path) -> bool:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         return content.rfind(mark) >= 0
+
+
+def _check_unmanaged(path: Path) -> None:
+    if library := library_of(path):
+        raise ShotfitError(
+            f"{path} is inside {library}, where only its photo program may write. Give a place "
+            "outside it."
+        )
 
 
 def _is_same(path: Path, other: StrPath) -> bool:

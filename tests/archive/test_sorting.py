@@ -1,16 +1,20 @@
+import contextlib
 import csv
 import errno
 import os
 import random
+import re
 import shutil
 import unicodedata
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 import pytest
+from PIL import Image
 
 from shotfit.archive.naming import Names
 from shotfit.archive.sorting import sort_images
-from shotfit.common.errors import ShotfitError
+from shotfit.archive.tagging import tag_sidecars
+from shotfit.common.errors import ShotfitError, ShotfitWarning
 from shotfit.predictions.rows import Row
 
 ROWS = [
@@ -66,9 +70,12 @@ def test_a_dry_run_tells_the_places_and_writes_nothing(run, predicted):
 @pytest.mark.parametrize("flags", [[], ["--dry-run"]])
 def test_a_folder_from_other_predictions_is_refused(run, predicted, flags):
     run("sort", predicted(ROWS), "-o", "sorted")
-    predicted([("a/1.png", "dog", 0.9, "ok"), *ROWS[1:]])
+    predicted([(row[0], f"colour {at % 2}", 1, "ok") for at, row in enumerate(ROWS)], "field.csv")
+    predicted([("else/1.png", "cat", 0.9, "ok")], pictures=False)
+    write("else/1.png")
     before = contents()
     assert "other predictions" in run("sort", "labels.csv", "-o", "sorted", *flags, code=2).err
+    assert "other classes" in run("sort", "field.csv", "-o", "sorted", *flags, code=2).err
     assert contents() == before
 
 
@@ -150,7 +157,8 @@ def test_added_rows_are_filed_and_earlier_files_keep_their_places(run, predicted
     later = {"b/1.PNG": "cat/1.PNG", "a/1.png": "cat/1 (2).png"}
     later |= {"a/5.png": "x_y/5.png", "a/6.png": "x_y (2)/6.png"}
     assert filed() == copies({place: path for path, place in (PLACES | later).items()})
-    assert "other predictions" in run("sort", "first.csv", "-o", "sorted", code=2).err
+    assert "They stay" in run("sort", "first.csv", "-o", "sorted").err
+    assert len(filed()) == 7
 
 
 def test_a_folder_sorted_in_format_1_is_accepted(run, predicted):
@@ -161,7 +169,7 @@ def test_a_folder_sorted_in_format_1_is_accepted(run, predicted):
         shutil.copy2(path, Path("sorted", place))
     lines = ["\ufefforiginal,sorted", *map(",".join, sorted(places.items())), ""]
     RECORD.write_bytes("\n".join(lines).encode())
-    assert ": 8 already there." in run("sort", "labels.csv", "-o", "sorted").out
+    assert ": 7 already there, 1 moved." in run("sort", "labels.csv", "-o", "sorted").out
 
 
 @pytest.mark.parametrize("place", ["cat/../../1.png", "../1.png", "/1.png", "1.png"])
@@ -245,3 +253,130 @@ def test_any_labels_get_valid_and_distinct_names(tmp_path, seed):
 @pytest.mark.parametrize("label", ["sea otter", "窗花", "007", "St. John's (east)", "console"])
 def test_a_valid_name_is_kept(label):
     assert Names().folder(label) == label
+
+
+def keywords_in(sidecar):
+    return set(re.findall(r"li>(\w+)<", Path(sidecar).read_text("utf-8")))
+
+
+def test_sorting_and_tagging_again_after_corrections_brings_the_folder_up_to_date(run, predicted):
+    def both(labels):
+        predicted([(f"a/{n}.png", *row) for n, row in enumerate(labels)])
+        said = run("sort", "labels.csv", "-o", "sorted")
+        run("tag", "labels.csv", "--xmp")
+        assert said.err == ""
+        return said.out
+
+    cat, dog, unsure = ("cat", 1, "ok"), ("dog", 1, "known"), ("cat", 0.1, "unsure")
+    both([cat, cat, cat, ("fox", 1, "ok"), dog])
+    assert "5 already there" in both([cat, cat, cat, ("fox", 1, "ok"), dog])
+    assert "sorted: 3 moved, 2 already there." in both([cat, dog, unsure, dog, dog])
+    assert sorted(path.name for path in Path("sorted").glob("[!.]*")) == ["cat", "dog", "unsure"]
+    places = ["cat/0.png", "dog/1.png", "dog/3.png", "dog/4.png"]
+    wanted = {f"{p}{end}": f"a/{Path(p).name}{end}" for p in places for end in ("", ".xmp")}
+    assert filed() == copies(wanted | {"unsure/2.png": "a/2.png"})
+
+
+def test_what_the_owner_did_in_the_folder_goes_with_the_picture(run, predicted):
+    predicted([(f"a/{n}.png", "cat", 1, "ok") for n in range(4)])
+    run("tag", "labels.csv", "--xmp")
+    run("sort", "labels.csv", "-o", "sorted")
+    write("sorted/cat/0.png", "sorted/cat/0.txt", "sorted/cat/notes.txt", "sorted/dog/0.png")
+    sidecar = Path("sorted/cat/1.png.xmp")
+    sidecar.write_bytes(
+        sidecar.read_bytes().replace(b"<rdf:Bag>", b"<rdf:Bag><rdf:li>own</rdf:li>")
+    )
+    Path("sorted/cat/2.png").rename("sorted/dog/2.png")
+    Path("sorted/cat/3.png").rename("sorted/dog/mine.png")
+    predicted([(f"a/{n}.png", "cat" if n == 3 else "dog", 1, "ok") for n in range(4)])
+    for _ in range(2):
+        assert "you have moved 'dog/mine.png'" in run("sort", "labels.csv", "-o", "sorted").err
+        now = filed()
+        assert [now[f"dog/{name}"] for name in ("0 (2).png", "0 (2).txt", "0.png")] == [
+            b"sorted/cat/0.png",
+            b"sorted/cat/0.txt",
+            b"sorted/dog/0.png",
+        ]
+        assert keywords_in("sorted/dog/1.png.xmp") == {"own", "dog"}
+        assert keywords_in("sorted/dog/2.png.xmp") == {"dog"}
+        assert {p for p in now if p.startswith("cat/")} == {"cat/notes.txt", "cat/3.png.xmp"}
+        assert len([place for place in now if place.endswith(".png")]) == 5
+
+
+def test_a_copy_is_removed_only_if_the_archive_has_all_that_it_holds(run):
+    def sort(*labels):
+        rows = [Row.of_keywords(f"{n}.png", [(k, 1) for k in labels], "ok") for n in range(3)]
+        return sort_images(rows, "sorted")
+
+    write("0.png", "1.png", "2.png", "0.MOV")
+    done = sort("sea", "Places|Rome")
+    assert (done.pictures, done.folders) == ({"filed": 3}, {"sea": 3, "Places_Rome": 3})
+    write("sorted/sea/1.png", "sorted/sea/2.txt")
+    with pytest.warns(ShotfitWarning, match="It stays"):
+        assert sort("Places|Rome").removed == ["sea/0.MOV", "sea/0.png"]
+    assert {place for place in filed() if "sea" in place} == {"sea/1.png", "sea/2.png", "sea/2.txt"}
+
+
+def test_every_kind_of_companion_stays_its_pictures_when_that_is_numbered_or_moved(run):
+    names = ["P.MP.jpg", "P.MP", "P.MP.jpg.supplemental-met.json", "I(1).jpg", "I(1).THM"]
+    names += ["I.jpg.supplemental-metadata(1).json", "I(1)_01.jpg.xmp", "I(1).AAE", "I(1).MOV"]
+    write(*(f"{folder}/{name}" for folder in "ab" for name in names))
+    pictures = [f"{folder}/{name}" for folder in "ab" for name in names if name.endswith(".jpg")]
+    sort_images([Row(path, "cat", 1, "ok") for path in pictures], "sorted")
+    assert filed()["cat/I(1) (2).jpg.supplemental-metadata.json"] == f"b/{names[5]}".encode()
+    done = sort_images(
+        [Row(path, {"a": "cat"}.get(path[0], "dog"), 1, "ok") for path in pictures], "sorted"
+    )
+    assert done.companions == {"already there": 7, "moved": 7}
+    own = {"cat": "a", "dog": "b"}
+    assert filed() == copies(
+        {f"{k}/{name}": f"{v}/{name}" for k, v in own.items() for name in names}
+    )
+
+
+def test_pictures_whose_names_differ_only_in_case_keep_their_own_sidecars(run):
+    write("a.jpg", "a.JPG", "a.jpg.xmp", "a.JPG.xmp")
+    if Path("a.jpg").samefile("a.JPG"):
+        pytest.skip("this disk takes them for one")
+    sort_images([Row(name, "cat", 1, "ok") for name in ("a.jpg", "a.JPG")], "sorted")
+    places = {"a.JPG": "a.JPG", "a (2).jpg": "a.jpg"}
+    assert filed() == copies(
+        {f"cat/{k}{e}": v + e for k, v in places.items() for e in ("", ".xmp")}
+    )
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_after_any_changes_and_stops_each_keywords_folder_holds_just_its_pictures(run, seed):
+    chance, link = random.Random(seed), seed % 4 == 3
+    paths = {n: Path(f"in/{n % 2}/{n // 2}.png") for n in range(5)}
+    for n, path in paths.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (8, 8), (40 * n, 0, 0)).save(path)
+        path.with_suffix(".MOV").write_text(str(n))
+
+    def stop(done, _):
+        if chance.random() < 0.2:
+            raise KeyboardInterrupt
+
+    for step in range(6):
+        labels = {n: chance.sample(["sea", "sky", "sun"], chance.randrange(3)) for n in paths}
+        labels[0] = ["sea"]
+        n = chance.randrange(5)
+        paths[n].with_suffix(".MOV").rename(f"in/0/new {step}.MOV")
+        paths[n] = paths[n].rename(f"in/0/new {step}.png")
+        rows = [Row.of_keywords(str(paths[n]), [(k, 1) for k in labels[n]], "ok") for n in paths]
+        with contextlib.suppress(KeyboardInterrupt):
+            sort_images(rows, "sorted", link=link, progress=stop)
+        tag_sidecars(rows * (link or step % 2))
+        assert sort_images(rows, "sorted", link=link).pictures.total() == 5
+        pictures = list(Path("sorted").glob("*/*.png"))
+        found = sorted((p.parent.name, int(p.with_suffix(".MOV").read_text())) for p in pictures)
+        assert found == sorted((k, n) for n in paths for k in labels[n] or ["unsure"])
+        for picture in pictures:
+            n = int(picture.with_suffix(".MOV").read_text())
+            assert picture.read_bytes() == paths[n].read_bytes()
+        assert len(list(Path("sorted").glob("*/*.MOV"))) == len(pictures)
+        for sidecar in Path("sorted").glob("*/*.xmp"):
+            n = int(sidecar.with_suffix("").with_suffix(".MOV").read_text())
+            assert keywords_in(sidecar) == set(labels[n])
+        tag_sidecars(rows)

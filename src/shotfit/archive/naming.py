@@ -1,21 +1,24 @@
 """Names for folders and files that are valid and distinct on Windows, macOS and Linux."""
 
+import errno
+import os
 import re
-import unicodedata
+import sys
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping
 from pathlib import PurePath
 from typing import TypeVar
+
+from shotfit.images.companions import as_compared, name_beside, stem_of
 
 File = TypeVar("File", bound=PurePath)
 
 _MOST_BYTES = 200  # of the 255 allowed, so that a number and an extension still fit
-_MOST_ENDING_BYTES = 40
+_MOST_ON_WINDOWS = 259  # characters of a whole path, unless long ones have been turned on
 
 # A dot at the start would hide the name, and Windows drops a dot or a space at the end.
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^[. ]|[. ]\Z')
 _DEVICE = re.compile(r"(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[\d¹²³]) *(\.|\Z)", re.IGNORECASE)
-_EXTENSION = re.compile(r"\.[A-Za-z0-9]{1,8}")
 
 
 def portable(name: str, most_bytes: int = _MOST_BYTES) -> str:
@@ -25,9 +28,12 @@ def portable(name: str, most_bytes: int = _MOST_BYTES) -> str:
     return f"_{clean}" if not clean or _DEVICE.match(clean) else clean
 
 
-def stem_of(file: PurePath) -> str:
-    """The name without its extension. What follows the dot of `scan 3.5 inch` is none."""
-    return file.stem if _EXTENSION.fullmatch(file.suffix) else file.name
+def is_too_long(path: PurePath, error: OSError) -> bool:
+    """Whether that is why it could not be written. Windows says only that it is not found."""
+    if sys.platform == "win32" and error.errno in (errno.ENOENT, errno.EINVAL):
+        written = os.path.abspath(error.filename2 or error.filename or path)  # noqa: PTH100
+        return len(written) > _MOST_ON_WINDOWS or len(path.name) > 255
+    return error.errno == errno.ENAMETOOLONG
 
 
 class Names:
@@ -45,47 +51,47 @@ class Names:
         return name
 
     def folder(self, label: str) -> str:
-        return self.take(self._unused(portable(label), [""], ()))
+        return self.take(self._unused(portable(label), lambda stem: [stem]))
 
     def files(self, had: Mapping[File, str | None]) -> dict[File, str]:
-        """Names with one stem for files that have one. Those that `had` a name keep it."""
-        first = next(iter(had))
-        stem = stem_of(first)
+        """Names with one stem for pictures, then their companions. Those that `had` one keep it."""
         named = {file: name for file, name in had.items() if name}
-        endings = {file: _ending(file.name, stem) for file in had if file not in named}
+        first = next(iter(named or had))
+        extension = first.name[len(stem_of(first)) :]
+
+        def name_of(file: File, stem: str) -> str:
+            name = stem + extension
+            return name if file == first else portable(name_beside(file, first, name), 255)
+
         if named:
-            file, name = next(iter(named.items()))
-            stem = name.removesuffix(_ending(file.name, stem))
+            stem = stem_of(PurePath(named[first])) if extension else named[first]
         else:
             # A set shares its stem with no other picture, whose sidecars its own would seem to be.
             avoided = self._stems if len(had) > 1 else self._stems_of_sets
-            stem = self._unused(portable(stem), [*endings.values()], avoided)
+            stem = portable(stem_of(first))
+            stem = self._unused(stem, lambda stem: (name_of(file, stem) for file in had), avoided)
         if len(had) > 1:
             self._stems_of_sets.add(as_compared(stem))
-        for file, ending in endings.items():
+        for file in (file for file in had if file not in named):
+            name = name_of(file, stem)
             # When 1.xmp is another picture's, 1.jpg.xmp still says whose sidecar this is.
-            is_taken = as_compared(stem + ending) in self._taken
-            is_other_kind = as_compared(file.suffix) != as_compared(first.suffix)
-            own = named.get(first, stem) if is_taken and is_other_kind else stem
-            named[file] = self.take(self._unused(own, [ending], ()) + ending)
+            if as_compared(name) in self._taken and file.suffix.lower() != extension.lower():
+                name = stem + extension + file.suffix
+            named[file] = self.spare(name)
         return named
 
-    def _unused(self, stem: str, endings: Sequence[str], avoided: Container[str]) -> str:
-        wanted, numbered = as_compared(stem + endings[0]), stem
+    def spare(self, name: str) -> str:
+        """The name, with a number if it is taken."""
+        extension = name[len(stem := stem_of(PurePath(name))) :]
+        return self.take(self._unused(stem, lambda stem: [stem + extension]) + extension)
+
+    def _unused(
+        self, stem: str, names: Callable[[str], Iterable[str]], avoided: Container[str] = ()
+    ) -> str:
+        wanted, numbered = as_compared(next(iter(names(stem)))), stem
         while as_compared(numbered) in avoided or any(
-            as_compared(numbered + ending) in self._taken for ending in endings
+            as_compared(name) in self._taken for name in names(numbered)
         ):
             self._asked[wanted] += 1
             numbered = f"{stem} ({self._asked[wanted] + 1})"
         return numbered
-
-
-def _ending(name: str, stem: str) -> str:
-    """What follows the stem, which the name may spell in another case or Unicode form."""
-    rest = ".".join(name.split(".")[stem.count(".") + 1 :])
-    return portable(f"_.{rest}", _MOST_ENDING_BYTES)[1:] if rest else ""
-
-
-def as_compared(name: str) -> str:
-    """Windows compares names in upper case; macOS ignores both case and Unicode form."""
-    return unicodedata.normalize("NFD", unicodedata.normalize("NFD", name).upper().casefold())

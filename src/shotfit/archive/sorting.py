@@ -1,24 +1,25 @@
 """Filing images into a folder for each class. Originals are only ever read."""
 
 import contextlib
-import filecmp
 import os
-import shutil
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import get_args
 
-from shotfit.archive.placing import Filing, as_recorded, plan
+from shotfit.archive.filing import Filer, Outcome
+from shotfit.archive.holdings import Holdings
+from shotfit.archive.placing import Filing, Plan, plan
 from shotfit.archive.predictions import followed
-from shotfit.common.errors import ShotfitError, flag, warn
+from shotfit.archive.tagging.fields import DEFAULT_FIELD
+from shotfit.common.errors import ShotfitError, listed, warn
 from shotfit.common.files import (
     StrPath,
     cannot_write,
-    draft_of,
     only_writer,
     remove_drafts,
-    write_atomically,
 )
 from shotfit.datasets.folders import Placed, read_record
 from shotfit.images.fingerprints import fingerprints
@@ -26,9 +27,6 @@ from shotfit.images.walking import SORT_RECORD, common_folders, listing
 from shotfit.outputs import check_outside
 from shotfit.predictions.rows import CHANGED, Row
 from shotfit.tabular.text import cannot_read
-from shotfit.tabular.writing import Csv
-
-Outcome = Literal["filed", "already there", "left alone", "unreadable"]
 
 
 @dataclass(frozen=True)
@@ -36,12 +34,35 @@ class Sorted:
     """What `sort_images` did, or in a dry run would do.
 
     Attributes:
-        outcomes: What became of each image and each companion.
+        outcomes: What became of each image and each companion, in each of its folders.
         errors: By path, why a row was left out: it is an `error`, or its picture has changed.
+        removed: The places of the earlier copies that the labels no longer ask for.
     """
 
     outcomes: dict[Filing, Outcome]
     errors: dict[str, str]
+    removed: Sequence[str] = ()
+
+    @property
+    def pictures(self) -> Counter[str]:
+        """How many had each outcome. One that is in several folders counts once."""
+        return self._counts(are_companions=False)
+
+    @property
+    def companions(self) -> Counter[str]:
+        """The same for their sidecars, RAW twins and movies."""
+        return self._counts(are_companions=True)
+
+    @property
+    def folders(self) -> Counter[str]:
+        """How many of the pictures each folder holds."""
+        filed = (filing for filing, outcome in self.outcomes.items() if outcome != "unreadable")
+        return Counter(each.place.partition("/")[0] for each in filed if not each.is_companion)
+
+    def _counts(self, are_companions: bool) -> Counter[str]:
+        ranked = sorted(self.outcomes.items(), key=lambda item: -get_args(Outcome).index(item[1]))
+        gravest = {f.original: outcome for f, outcome in ranked if f.is_companion == are_companions}
+        return Counter(gravest.values())
 
 
 def sort_images(
@@ -50,22 +71,26 @@ def sort_images(
     *,
     files: Mapping[str, StrPath] | None = None,
     archive: Iterable[StrPath] | None = None,
+    field: str = DEFAULT_FIELD,
     link: bool = False,
     dry_run: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> Sorted:
     """Copy each image, with its sidecars, RAW twin and movie, into the folder of its class.
 
-    Images without a class go to `unsure`. Called again, it adds only what is missing. A row goes
-    with its picture, even if the files have been renamed since.
+    An image with keywords goes into the folder of each, and one without a class to `unsure`. Called
+    again, it brings the folder up to date, and removes nothing that is only there. A row goes with
+    its picture, even if the files have been renamed since.
 
     Args:
         rows: The predictions. Of several rows for one path, a known one or else the last counts.
-        folder: A new or empty folder, or one sorted from these rows or from some of them. It
-            must lie outside the archive.
+        folder: A new or empty folder, or one that these pictures were sorted into before. It must
+            lie outside the archive.
         files: Where the image of each path is, if not at the path itself.
         archive: The archive's folders. By default, the nearest that holds all the images, unless
             that is the working folder.
+        field: The field that the rows are tagged as. Its keywords in the copies of sidecars are
+            made to agree with the rows.
         link: Make symbolic links, not copies.
         dry_run: Write nothing.
         progress: Called after each file with the number done and the number in all. An
@@ -75,7 +100,11 @@ def sort_images(
         ShotfitError: If the folder is in the archive, holds other things, or cannot be written.
     """
     folder, found = Path(folder), followed(rows, files)
-    originals = {path: _absolute(file) for path, file in found.files.items()}
+    real_folder = cache(os.path.realpath)  # If a file is a link, it keeps its own name.
+    originals = {
+        path: Path(real_folder(Path(file).parent), Path(file).name)
+        for path, file in found.files.items()
+    }
     check_outside(
         folder, common_folders(found.files.values(), [Path()]) if archive is None else archive
     )
@@ -88,32 +117,30 @@ def sort_images(
         else Row(row.path, None, None, "error", CHANGED)
         for row in found.every_row
     ]
-    outcomes: dict[Filing, Outcome] = {}
     with contextlib.nullcontext() if dry_run else _claimed(folder):
-        earlier = _read_record(folder)
-        filings = plan(latest, originals, earlier, folder)
-        if not dry_run:
-            _write_record(folder, earlier, filings, latest)
-        for filing in filings:
-            outcomes[filing] = _file(filing.original, folder / filing.place, link, dry_run)
-            if progress:
-                progress(len(outcomes), len(filings))
+        held = Holdings(folder, _read_record(folder), latest)
+        wanted = plan(latest, originals, held)
+        _warn_of_what_stays(held, wanted)
+        readable = {originals[row.path]: row for row in latest if row.status != "error"}
+        filer = Filer(held, readable, field, link, dry_run)
+        filer.carry_out(wanted, progress)
     # A RAW file that cannot be read still goes with its twin.
-    placed = {filing.original for filing in filings}
+    placed = {filing.original for filing in filer.outcomes}
     errors = {row.path: row.error for row in latest if originals.get(row.path) not in placed}
     for path in filter(originals.__contains__, errors):
         warn(f"Cannot read {path}: {errors[path]}")
-    return Sorted(outcomes, errors)
+    return Sorted(filer.outcomes, errors, filer.removed)
 
 
-def _absolute(file: StrPath) -> Path:
-    """If the file is a link, it keeps its own name."""
-    return Path(os.path.realpath(Path(file).parent), Path(file).name)
+def is_sorted_folder(folder: StrPath) -> bool:
+    """Whether `sort_images` has filled it, and so would bring it up to date."""
+    return os.path.isfile(Path(folder, SORT_RECORD))  # noqa: PTH113 (long names)
 
 
 @contextlib.contextmanager
 def _claimed(folder: Path) -> Iterator[None]:
-    _read_record(folder)  # Somebody else's folder is refused before anything is put in it.
+    if not is_sorted_folder(folder):
+        _read_record(folder)  # Somebody else's folder is refused before anything is put in it.
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -127,7 +154,7 @@ def _claimed(folder: Path) -> Iterator[None]:
 def _read_record(folder: Path) -> list[Placed]:
     """What the folder holds already. Refuses one that holds other things."""
     try:
-        if (folder / SORT_RECORD).is_file():
+        if is_sorted_folder(folder):
             return read_record(folder)
         if folder.exists() and (not folder.is_dir() or any(listing(folder))):
             raise ShotfitError(f"{folder} exists and is not an empty folder. Give a new folder.")
@@ -136,50 +163,14 @@ def _read_record(folder: Path) -> list[Placed]:
     return []
 
 
-def _write_record(
-    folder: Path, earlier: Sequence[Placed], filings: Sequence[Filing], rows: Sequence[Row]
-) -> None:
-    """Write down where each file comes from and whose its label is, before any is filed."""
-    facts = {row.path: (row.status, row.fingerprint) for row in rows if row.status != "error"}
-    new = (Placed(as_recorded(f.path), f.place, *facts.get(f.path, ())) for f in filings)
-    lines = sorted({line[:2]: line for line in (*earlier, *new)}.values())
-    if lines != earlier:
-        form = Csv(Placed._fields)
-        content = b"".join(form.encode(line._asdict()) for line in lines)
-        write_atomically(folder / SORT_RECORD, form.header + content)
-
-
-def _file(original: Path, place: Path, link: bool, dry_run: bool) -> Outcome:
-    if not (os.path.isfile(original) and os.access(original, os.R_OK)):  # noqa: PTH113 (long names)
-        warn(f"Cannot read {original}: it is missing, or not yours to read.")
-        return "unreadable"
-    try:
-        if os.path.lexists(place):
-            if place.is_file() and filecmp.cmp(original, place):
-                return "already there"
-            warn(f"{place} is left alone, although it differs from {original}.")
-            return "left alone"
-        if not dry_run:
-            place.parent.mkdir(exist_ok=True)
-            (os.symlink if link else _copy)(original, place)
-    except OSError as error:
-        remedy = f"sort again without {flag('link')}" if link else "put that right, then sort again"
-        raise ShotfitError(
-            f"Cannot file {original} as {place}: {error.strerror or error}. "
-            f"The images so far are kept: {remedy}."
-        ) from error
-    except UnicodeEncodeError as error:
-        raise ShotfitError(
-            f"Cannot file {original} as {place}: this locale cannot spell it. Use a UTF-8 locale."
-        ) from error
-    return "filed"
-
-
-def _copy(original: Path, place: Path) -> None:
-    """By way of a draft, so that half a copy never passes for the image."""
-    draft = draft_of(place)
-    try:
-        shutil.copy2(original, draft)
-        draft.rename(place)
-    finally:
-        draft.unlink(missing_ok=True)
+def _warn_of_what_stays(held: Holdings, wanted: Plan) -> None:
+    if held.rowless:
+        warn(
+            f"In {held.folder}, no row is for {listed(held.rowless)}. They stay, since they may be "
+            "the only copies: delete them if you wish."
+        )
+    if wanted.by_hand:
+        warn(
+            f"In {held.folder}, you have moved {listed(each.place for each in wanted.by_hand)} out "
+            "of their labels' folders. They stay where you put them: correct their labels."
+        )

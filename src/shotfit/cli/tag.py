@@ -22,6 +22,12 @@ def run(
     xmp: Annotated[
         bool, Option("--xmp", help="Write keywords in small files beside the pictures.")
     ] = False,
+    field: Annotated[
+        str, Option(metavar="NAME", help="Names the columns or keyword group, leaving any others.")
+    ] = "label",
+    unedited: Annotated[
+        bool, Option("--unedited", help="Your RAW files have no edits in Lightroom's catalogue.")
+    ] = False,
     images: flags.Images = None,
     columns: Annotated[
         str | None, Option(metavar="IMAGE", help="The heading of the catalogue's file names.")
@@ -30,11 +36,12 @@ def run(
 ) -> None:
     """Put the labels in a copy of your catalogue, or in keywords.
 
-    The keywords are for Lightroom, digiKam and darktable. A picture that the model is unsure of
-    gets no label. Your catalogue and your pictures stay as they are.
+    The keywords are for Lightroom, digiKam, darktable and Immich. A picture that the model is
+    unsure of gets no label. Your catalogue and your pictures stay as they are.
     """
     from shotfit.archive.predictions import open_predictions
-    from shotfit.archive.tagging import tag_sidecars, tag_table
+    from shotfit.archive.tagging import HOW_TO_SEE, tag_sidecars, tag_table
+    from shotfit.common.progress import counting
     from shotfit.outputs import check_output
     from shotfit.predictions.rows import SAMPLED, SEARCHED, SUGGESTED
 
@@ -53,7 +60,17 @@ def run(
 
     if table and output:
         column = columns and columns.partition(",")[0]  # Other commands take IMAGE,LABEL.
-        copy = tag_table(rows, table, output, images=images, column=column, encoding=encoding)
+        with counting("Tagging rows") as progress:
+            copy = tag_table(
+                rows,
+                table,
+                output,
+                field=field,
+                images=images,
+                column=column,
+                encoding=encoding,
+                progress=progress,
+            )
         print(
             f"Wrote {output}: {copy.labelled:,} rows have a label, {copy.unlabelled:,} have only "
             f"a status, and {len(copy.unmatched):,} have no prediction."
@@ -63,14 +80,20 @@ def run(
                 f"{len(copy.absent):,} predicted pictures are not in it, such as {copy.absent[0]}."
             )
     if xmp:
-        done = tag_sidecars(rows)
+        with counting("Tagging pictures") as progress:
+            done = tag_sidecars(rows, field=field, unedited=unedited, progress=progress)
         cleared = f", and {done.cleared:,} lost an earlier one" if done.cleared else ""
         print(
             f"{done.tagged:,} of {len(rows):,} pictures have their label as a keyword{cleared}. "
             f"{done.written:,} XMP files changed."
         )
         if done.written:
-            print("To see the keywords, have your photo program read the metadata again.")
+            print(HOW_TO_SEE)
+        if done.withheld:
+            print(
+                f"Lightroom will not see the keywords of {len(done.withheld):,} RAW files. Save "
+                "their metadata from it and tag again, or give --unedited if you have no edits."
+            )
         failed += len(done.failed)
     if failed:
         complain(f"Done, but {failed:,} of the pictures could not be tagged.")

@@ -233,3 +233,83 @@ def test_a_label_may_hold_any_character():
     label = " <&>\x01\r_x0041_ "
     rows = [Row(row.path, label, 1, "ok") for row in ROWS]
     assert unescape(values(tagged(packed(workbook()), rows, "in.xlsx"))[1][3]) == label
+
+
+def test_each_field_has_its_own_columns_and_never_touches_anothers():
+    motifs = [Row.of_keywords("scans/a.jpg", [("bird", 0.9), ("tree", 0.7)], "ok")]
+    steps = []
+    both = {"label": ROWS[:1], "status": motifs}
+    once = tagged(b"image\na\n", both, progress=lambda *step: steps.append(step))
+    header, line = csv.reader(once.decode().splitlines())
+    assert header[1:] == [*HEADERS, *(f"status ({name})" for name in HEADERS)]
+    assert line[1:] == ["猫", "0.9123", "ok", "猫", "bird; tree", "0.8", "ok", "bird; tree"]
+    assert steps == [(1, 1)]
+    again = tagged(once, LATER[:1], field="state", renamed={"status": "state"})
+    assert list(csv.reader(again.decode().splitlines())) == [
+        [*header[:5], *(f"state ({name})" for name in HEADERS)],
+        [*line[:5], "", "", "unsure", ""],
+    ]
+
+
+def test_a_row_with_several_pictures_gets_all_their_labels():
+    after = tagged(b"image,n\na.jpg | 007.jpg,1\na.jpg | c.jpg,2\n").decode().splitlines()
+    assert [cells[2:5] for cells in csv.reader(after[1:])] == [
+        ["猫; =1+1", "0.9123", "ok"],
+        ["猫", "0.9123", "ok"],
+    ]
+
+
+def test_a_table_in_windows_encoding_is_copied_in_it_unasked():
+    before = "image;légende\r\na;Église de Saint-Étienne, côté sud, à l'été\r\n"
+    after = tagged(before.encode("cp1252"), [Row("scans/a.jpg", "château", 1, "known")])
+    assert after.decode("cp1252").endswith("à l'été;château;1;known;\r\n")
+
+
+def small(rows, prepare):
+    book = openpyxl.Workbook()
+    book.active.title = "目录"
+    for row in rows:
+        book.active.append(row)
+    prepare(book.active)
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("hidden", [["C:XFD"], ["D:E", "G:H"], ["B:C"], ["K:L"]])
+def test_the_new_columns_can_be_seen_and_the_others_stay_hidden(hidden):
+    def hide(sheet):
+        for span in hidden:
+            sheet.column_dimensions.group(*span.split(":"), hidden=True)
+
+    def unseen(content):
+        spans = sheet_of(content).column_dimensions.values()
+        return sorted(at for span in spans if span.hidden for at in range(span.min, span.max + 1))
+
+    before = small([["image", "n"], ["a.jpg", 1]], hide)
+    assert unseen(tagged(before, name="in.xlsx")) == [
+        at for at in unseen(before) if not 3 <= at <= 6
+    ]
+
+
+@pytest.mark.parametrize(("before", "after"), [("A2:C4", "A2:G4"), ("A1:C4", "A1:G4")])
+def test_under_two_header_rows_the_filter_takes_in_the_new_columns(before, after):
+    def prepare(sheet):
+        for cells in "A1:A2", "B1:C1", "A3:A4":
+            sheet.merge_cells(cells)
+        sheet.auto_filter.ref = before
+
+    rows = [["Image", "Object"], [None, "Label", "Year"], ["a.jpg", "x", 1900], [None, "y"]]
+    copy = tagged(small(rows, prepare), name="in.xlsx")
+    sheet = sheet_of(copy)
+    assert (sheet.auto_filter.ref, sheet[f"D{before[1]}"].value) == (after, HEADERS[0])
+    assert (sheet["D3"].value, sheet["D4"].value) == ("猫", "猫")
+    assert b":$G$4<" in parts(copy)["xl/workbook.xml"]
+    assert parts(tagged(copy, name="in.xlsx")) == parts(copy)
+
+
+def test_a_table_names_a_renamed_fields_columns_as_their_cells_do():
+    before = workbook(lambda sheet: sheet.add_table(Table(displayName="all", ref="A3:C6")))
+    once = tagged(packed(before), name="in.xlsx")
+    sheet = sheet_of(tagged(once, name="in.xlsx", field='R&D "x"', renamed={"label": 'R&D "x"'}))
+    assert sheet["D3"].value == 'R&D "x" (shotfit label)'
+    assert sheet.tables["all"].column_names == [cell.value for cell in sheet[3][:7]]

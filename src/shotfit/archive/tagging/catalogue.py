@@ -2,30 +2,27 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
-from shotfit.archive.predictions import followed
 from shotfit.archive.tagging import delimited
-from shotfit.archive.tagging.columns import Additions, values_of
-from shotfit.common.errors import ShotfitError, either, flag, listed, warn
+from shotfit.archive.tagging.columns import Additions, Column, Value, values_of
+from shotfit.archive.tagging.fields import DEFAULT_FIELD, Progress, Rows, by_field, field_now
+from shotfit.common.errors import ShotfitError, flag, listed, warn
 from shotfit.common.files import StrPath
-from shotfit.datasets.catalogues import (
-    IMAGE_HEADERS,
-    TAGGED_HEADERS,
-    folder_header,
-    is_tagged_guess,
-)
-from shotfit.datasets.locating import locate
-from shotfit.images.walking import identity
+from shotfit.datasets.catalogues import is_tagged_guess, tagged_headers
+from shotfit.datasets.layout import Catalogue, cell_at, open_catalogues
+from shotfit.datasets.locating import Named
+from shotfit.images.walking import identities
 from shotfit.outputs import check_output, write_output
 from shotfit.predictions.rows import Row, is_typed_over
-from shotfit.tabular.tables import HEADER_WITHIN, Line, Table, readings
-from shotfit.tabular.text import encoding_of, loose
+from shotfit.tabular.keywords import same_keywords
+from shotfit.tabular.text import loose
 from shotfit.tabular.workbooks import is_workbook
+
+Pictures = dict[int, list[Named]]
+"""Those that each row of a sheet names, by the row's number. Each file is an `identity`."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +30,9 @@ class TaggedTable:
     """What became of a catalogue's rows.
 
     Attributes:
-        labelled: How many got a class.
+        labelled: How many got a class, in any field.
         unlabelled: How many got only a status, as their pictures have no class.
-        unmatched: The names in the catalogue that no prediction is for. Their rows are unchanged.
+        unmatched: The names in the catalogue that no prediction is for.
         absent: The paths of the predictions that the catalogue does not name.
     """
 
@@ -45,33 +42,35 @@ class TaggedTable:
     absent: list[str]
 
 
-class _Name(NamedTuple):
-    image: str
-    folder: str  # from a column of its own, if the table has one
-
-
 def tag_table(
-    rows: Iterable[Row],
+    rows: Rows,
     table: StrPath,
     output: StrPath,
     *,
+    field: str = DEFAULT_FIELD,
+    renamed: Mapping[str, str] | None = None,
     images: StrPath | None = None,
     column: str | None = None,
     encoding: str | None = None,
+    progress: Progress | None = None,
 ) -> TaggedTable:
-    """Write a copy of a catalogue with four more columns: label, confidence, status and guess.
+    """Write a copy of a catalogue with four columns a field: label, confidence, status and guess.
 
-    All else in it is kept. If it has them from an earlier run, they are brought up to date, but an
-    error replaces no label, and a guess none of a person's.
+    All else in it is kept, other fields included. If it has them from an earlier run, they are
+    brought up to date, but an error replaces no label, and a guess none of a person's.
 
     Args:
-        rows: Predictions whose paths lead to the images.
+        rows: Predictions whose paths lead to the images, or those of several fields by name.
         table: An xlsx, xlsm, CSV or TSV file with a column of image names.
         output: The copy, in the same format. A file that is there is kept under another name.
+        field: It names the columns, as in `motif (shotfit label)`. "label" has `shotfit label`.
+        renamed: For a field's earlier name, the one that it has now. It takes over those columns.
         images: The folder that the names start from. By default it is the table's, or else the
             one that holds the predicted images.
         column: The header of the names, if it is not a usual one such as "image" or "file".
-        encoding: That of a CSV or TSV file, and so of its copy.
+        encoding: That of a CSV or TSV file, and so of its copy, if it is not to be detected.
+        progress: Called after each row with the number done and the number in all. An exception
+            from it stops the work, and nothing is written.
 
     Raises:
         ShotfitError: The table cannot be read, or names none of the images.
@@ -79,61 +78,92 @@ def tag_table(
     table, output = Path(table), Path(output)
     _check_names(table, output)
     check_output(output, table)
-    located = followed(rows)
-    by_file = {identity(row.path): row for row in located.relocated(located.every_row)}
-    sheets = _headed(table, encoding, [column] if column else IMAGE_HEADERS)
-    names = {place: _names(table, lines, column) for place, lines in sheets.items()}
-    every_name = list(dict.fromkeys(name for each in names.values() for name in each.values()))
-    matches = _matches(every_name, by_file, table, Path(images) if images else None)
+    fields = {
+        name: _by_file(found.relocated(found.every_row))
+        for name, found in by_field(rows, field).items()
+    }
+    predicted = {file: row for own in fields.values() for file, row in own.items()}
+    sheets = _matched(open_catalogues(table, encoding, column or ""), predicted, images)
 
-    additions, found, unmatched = {}, list[Row](), []
-    for place, ((header_row, header), *_) in sheets.items():
-        if own := {n: matches[name] for n, name in names[place].items() if name in matches}:
-            kept = _labels_to_keep(table, sheets[place], own)
-            cells = {number: values_of(row) for number, row in own.items() if number not in kept}
-            additions[place] = Additions(header_row, header, {header_row: TAGGED_HEADERS, **cells})
-            found += own.values()
-            unmatched += [name.image for name in names[place].values() if name not in matches]
+    additions, done = {}, itertools.count(1)
+    found, unmatched, named = list[list[Row]](), list[str](), set[str]()
+    for sheet, pictures in sheets:
+        columns, cells = list[Column](), dict[int, dict[int, Value]]()
+        for name, by_file in fields.items():
+            own = _columns(sheet, name, fields, renamed or {})
+            for number, values in _cells(sheet, own, pictures, by_file).items():
+                cells.setdefault(number, {}).update(enumerate(values, len(columns)))
+            columns += own
+        for names in pictures.values():
+            found.append([own[n.file] for own in fields.values() for n in names if n.file in own])
+            unmatched += [each.name for each in names if each.file not in predicted]
+            named.update(each.file for each in names)
+        additions[sheet.place] = Additions(
+            sheet.header_lines, columns, cells, lambda: progress and progress(next(done), total)
+        )
+    total = sum(len(each.cells) for each in additions.values())
     if is_workbook(table):
         from shotfit.archive.tagging import xlsx  # openpyxl is slow to import
 
         content = xlsx.with_additions(table, additions)
     else:
-        ((place, added),) = additions.items()
-        content = delimited.with_additions(
-            table, encoding_of(table, encoding), sheets[place], added
-        )
+        ((sheet, _),) = sheets
+        content = delimited.with_additions(sheet, additions[sheet.place])
     write_output(output, content)
 
     if unmatched:
-        warn(f"No prediction is for {listed(unmatched)} of {table}. Those rows are unchanged.")
-    labelled, named = sum(row.has_class for row in found), {row.path for row in found}
-    absent = [row.path for row in by_file.values() if row.path not in named]
-    return TaggedTable(labelled, len(found) - labelled, unmatched, absent)
+        warn(f"No prediction is for {listed(unmatched)} of {table}, so they get no label.")
+    labelled = sum(any(row.has_class for row in own) for own in found)
+    absent = [row.path for file, row in predicted.items() if file not in named]
+    return TaggedTable(labelled, sum(map(bool, found)) - labelled, unmatched, absent)
 
 
-def _labels_to_keep(table: Path, lines: Sequence[Line], rows: Mapping[int, Row]) -> set[int]:
-    """The numbers of the lines whose `shotfit label` the new row must not replace."""
-    kept, replaced = set(), []
-    for number, cells in _sheet(table, lines).records({name: [name] for name in TAGGED_HEADERS}):
-        label, _, status, guess = cells.values()
-        if not (label and (row := rows.get(number))):
+def _by_file(rows: Sequence[Row]) -> dict[str, Row]:
+    return {
+        file: row for row, (_, file) in zip(rows, identities(r.path for r in rows), strict=True)
+    }
+
+
+def _columns(
+    sheet: Catalogue, field: str, fields: Iterable[str], renamed: Mapping[str, str]
+) -> list[Column]:
+    """A field's four, with the places that they have under its name or else an earlier one."""
+    names = [field, *(old for old in renamed if field_now(old, fields, renamed) == field)]
+    typed = {loose(c): (at, c) for _, cells in sheet.header_lines for at, c in enumerate(cells)}
+    columns = []
+    for headings in zip(*map(tagged_headers, names), strict=True):
+        place, earlier = next((typed[h] for h in map(loose, headings) if h in typed), (None, ""))
+        is_its = loose(earlier) == loose(headings[0])
+        columns.append(Column(earlier if is_its else headings[0], place, earlier))
+    return columns
+
+
+def _cells(
+    sheet: Catalogue, columns: Sequence[Column], pictures: Pictures, by_file: Mapping[str, Row]
+) -> dict[int, Sequence[Value]]:
+    """One field's values by row number, but for rows whose label they must not replace."""
+    values, replaced = dict[int, Sequence[Value]](), []
+    for number, cells in sheet.rows():
+        if not (rows := [by_file[n.file] for n in pictures.get(number, ()) if n.file in by_file]):
             continue
-        is_persons = not is_tagged_guess(label, status, guess)
-        if row.status == "error" or (is_persons and row.status != "known"):
-            kept.add(number)
-        elif is_persons and is_typed_over(label, str(row.label)):
+        label, _, status, guess = (cell_at(cells, column.place) for column in columns)
+        new_label, _, new_status, _ = new = values_of(rows)
+        is_persons = bool(label) and not is_tagged_guess(label, status, guess)
+        if (label and new_status == "error") or (is_persons and new_status != "known"):
+            continue
+        if is_persons and _differ(label, str(new_label or "")):
             replaced.append(number)
+        values[number] = new
     if replaced:
         warn(
-            f"You gave other labels in the predictions than in lines {listed(replaced)} of "
-            f"{table}. The copy has those of the predictions."
+            f"You gave other labels in the predictions than under '{columns[0].heading}' in lines "
+            f"{listed(replaced)} of {sheet.path}. The copy has those of the predictions."
         )
-    return kept
+    return values
 
 
-def _sheet(table: Path, lines: Sequence[Line]) -> Table:
-    return Table(table, lines[0][1], iter(lines[1:]))
+def _differ(one: str, other: str) -> bool:
+    return is_typed_over(one, other) and not same_keywords(one, other)
 
 
 def _check_names(table: Path, output: Path) -> None:
@@ -145,71 +175,50 @@ def _check_names(table: Path, output: Path) -> None:
         raise ShotfitError(f"The copy keeps the format of {table}. End its name in {table.suffix}.")
 
 
-def _headed(table: Path, encoding: str | None, headers: Sequence[str]) -> dict[int, list[Line]]:
-    """The lines from the header on: of each sheet that has one, or at the best separator."""
-    wanted, widest = set(map(loose, headers)), list[str]()
-    found: dict[int, tuple[Line, Iterator[Line]]] = {}
-    for place, lines in enumerate(readings(table, encoding)):
-        start, failure = list[Line](), None
-        try:
-            start.extend(itertools.islice(lines, HEADER_WITHIN))
-        except ShotfitError as error:  # At the wrong separator, a quote may seem to be left open.
-            failure = error
-        widest = max([widest, *(list(filter(None, cells)) for _, cells in start)], key=len)
-        if headings := [line for line in start if wanted & set(map(loose, line[1]))]:
-            header = max(headings, key=_filled)  # A title such as "Images" is narrower.
-            below = start[start.index(header) + 1 :]
-            found[place] = header, itertools.chain(below, _failing(failure), lines)
-    if not found:
-        raise ShotfitError(
-            f"{table} has no column headed '{headers[0] if len(headers) == 1 else 'image'}'; it "
-            f"has {listed(widest, 12) or 'none'}. {_name_the_column()}"
-        )
-    places = found if is_workbook(table) else [max(found, key=lambda at: _filled(found[at][0]))]
-    return {place: [found[place][0], *found[place][1]] for place in places}
-
-
-def _failing(failure: ShotfitError | None) -> Iterator[Line]:
-    if failure:
-        raise failure
-    yield from ()
-
-
-def _filled(line: Line) -> int:
-    return sum(map(bool, line[1]))
-
-
-def _name_the_column() -> str:
-    return f"Name the column of images with {either('--columns IMAGE', 'column=')}."
-
-
-def _names(table: Path, lines: Sequence[Line], column: str | None) -> dict[int, _Name]:
-    """The image that each row names, by the row's number."""
-    sheet = _sheet(table, lines)
-    wanted: dict[str, tuple[str, ...]] = {"image": (column,) if column else IMAGE_HEADERS}
-    records = sheet.records(wanted | {"folder": folder_header(sheet, wanted)}, _name_the_column())
-    return {number: _Name(**cells) for number, cells in records if cells["image"]}
-
-
-def _matches(
-    names: Sequence[_Name], by_file: Mapping[str, Row], table: Path, images: Path | None
-) -> dict[_Name, Row]:
-    def under(root: Path | None) -> dict[_Name, Row]:
-        written, folders = zip(*names, strict=True)
-        files = map(identity, locate(written, table, root, folders=folders))
-        return {name: by_file[f] for name, f in zip(names, files, strict=True) if f in by_file}
-
-    if not (names and by_file):
+def _matched(
+    sheets: Sequence[Catalogue], predicted: Mapping[str, Row], images: StrPath | None
+) -> list[tuple[Catalogue, Pictures]]:
+    """The sheets that name any of the predicted pictures."""
+    table = sheets[0].path
+    if not predicted or not any(any(sheet.rows()) for sheet in sheets):
         raise ShotfitError(f"There is nothing to tag: {table} or the predictions name no image.")
-    if images is None:
-        with suppress(ShotfitError):
-            if matches := under(None):
-                return matches
-        folders = [Path(row.path).absolute().parent for row in by_file.values()]
-        images = Path(os.path.commonpath(folders))
-    if matches := under(images):
-        return matches
+    roots = [Path(images)] if images else [None, *_archive(predicted.values())]
+    doubtful = None
+    for root in roots:
+        found = [(sheet, _as_identities(sheet.files(root, strict=False))) for sheet in sheets]
+        matched = [pair for pair in found if any(n.file in predicted for n in _all(pair[1]))]
+        doubts = (s for s, own in matched or found if any(n.doubt for n in _all(own)))
+        if sheet := next(doubts, None):
+            doubtful = sheet, root
+        elif matched:
+            return [(_headed(sheet), pictures) for sheet, pictures in matched]
+    sheet, root = doubtful or (max(found, key=lambda pair: len(pair[1]))[0], roots[-1])
+    example = next((n.name for n in _all(sheet.files(root))), "")  # It raises if it knows why.
     raise ShotfitError(
-        f"{table} names images such as '{names[0].image}', which are not those of the predictions, "
-        f"such as '{next(iter(by_file.values())).path}'. Give their folder with {flag('images')}."
+        f"{table} names images such as '{example}', which are not those of the predictions, such "
+        f"as '{next(iter(predicted.values())).path}'. Give their folder with {flag('images')}."
     )
+
+
+def _all(pictures: Pictures) -> Iterable[Named]:
+    return itertools.chain.from_iterable(pictures.values())
+
+
+def _archive(rows: Iterable[Row]) -> list[Path]:
+    folders = [Path(folder).absolute() for folder in {os.path.dirname(r.path) for r in rows}]  # noqa: PTH120
+    drives = {folder.drive for folder in folders}  # Two drives have no common folder.
+    return [Path(os.path.commonpath([f for f in folders if f.drive == d])) for d in sorted(drives)]
+
+
+def _as_identities(pictures: Pictures) -> Pictures:
+    real = dict(identities(each.file for each in _all(pictures)))
+    return {n: [each._replace(file=real[each.file]) for each in own] for n, own in pictures.items()}
+
+
+def _headed(sheet: Catalogue) -> Catalogue:
+    if not sheet.header_lines:
+        raise ShotfitError(
+            f"{sheet.path} has no header, where the new columns would be named. Add a first row "
+            "with 'image' above the file names."
+        )
+    return sheet

@@ -5,15 +5,17 @@ import io
 import itertools
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from shotfit.archive.tagging.columns import Additions, Value
 from shotfit.common.errors import ShotfitError
+from shotfit.datasets.layout import Catalogue
 from shotfit.tabular.tables import Line, escaped
 
 
-def with_additions(path: Path, encoding: str, lines: Sequence[Line], additions: Additions) -> bytes:
-    """`lines` are those that the table's reader found, from the header on."""
+def with_additions(table: Catalogue, additions: Additions) -> bytes:
+    path, encoding, delimiter = table.path, table.encoding, table.name
+    lines = [*table.header_lines, *table.lines]
+    added = additions.with_headings(table.header_lines[-1][0])
     source = path.read_bytes()
     if codecs.lookup(encoding).name == "utf-16":  # which would write this machine's byte order
         encoding = "utf-16-be" if source.startswith(codecs.BOM_UTF16_BE) else "utf-16-le"
@@ -23,7 +25,6 @@ def with_additions(path: Path, encoding: str, lines: Sequence[Line], additions: 
     starts = [number - 1 for number, _ in lines]
     records = ["".join(typed[a:b]) for a, b in itertools.pairwise([*starts, len(typed)])]
 
-    delimiter = _delimiter(path, records[0], len(additions.header))
     places = additions.places(max(len(cells) for _, cells in lines))
     point = _decimal_point(lines) if delimiter != "," else "."
     written = [mark, *typed[: starts[0]]]
@@ -34,8 +35,10 @@ def with_additions(path: Path, encoding: str, lines: Sequence[Line], additions: 
         body = record.rstrip("\r\n")
         fields = _fields(body, delimiter)
         fields += [""] * (max(places) + 1 - len(fields))
-        for place, value in zip(places, additions.cells.get(number, ()), strict=False):
-            fields[place] = _field(value, point)
+        for index, value in added.get(number, {}).items():
+            fields[places[index]] = _field(value, point)
+        if number in additions.cells:
+            additions.step()
         written.append(delimiter.join(fields) + record[len(body) :])
     try:
         return "".join(written).encode(encoding)
@@ -50,11 +53,6 @@ def _fields(record: str, delimiter: str) -> list[str]:
     """Split as the csv module does, but with quotes and spaces left on."""
     mark = re.escape(delimiter)
     return re.findall(rf'((?: *"(?:[^"]|"")*+")?[^{mark}]*){mark}', record + delimiter)
-
-
-def _delimiter(path: Path, header: str, width: int) -> str:
-    marks = "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|"
-    return next(mark for mark in marks if len(_fields(header, mark)) == width)
 
 
 def _decimal_point(lines: Sequence[Line]) -> str:

@@ -1,9 +1,10 @@
 """Editing XML where it stands. A parser that writes it out again would change the rest too."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from xml.parsers import expat
+from xml.sax.saxutils import quoteattr
 
 _TAG = re.compile(rb"""<(?:[^>"']+|"[^"]*"|'[^']*')*+>""")
 _ATTRIBUTE = re.compile(rb"""\s+([^\s=]+)\s*=\s*(?:"[^"]*"|'[^']*')""")
@@ -26,8 +27,12 @@ class Element:
     opened: int
     closing: int = 0
     end: int = 0
-    text: str = ""
+    texts: list[str] = field(default_factory=list)
     children: list["Element"] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return "".join(self.texts)
 
     @property
     def name(self) -> str:
@@ -45,12 +50,8 @@ class Element:
     def named(self, name: str) -> list["Element"]:
         return [child for child in self.children if child.name == name]
 
-    def descendants(self) -> Iterator["Element"]:
-        yield self
-        for child in self.children:
-            yield from child.descendants()
-
     def append(self, markup: str) -> Edit:
+        """On an element without content, only once."""
         if self.opened == self.end:
             return self.end - 2, self.end, f">{markup}</{self.tag}>"
         return self.closing, self.closing, markup
@@ -59,10 +60,10 @@ class Element:
         return self.start, self.end, ""
 
     def set(self, name: str, value: object | None) -> Edit:
-        """Change an attribute that it has to a plain value, or with None take it away."""
+        """Change an attribute that it has or with None take it away."""
         matches = _ATTRIBUTE.finditer(self.source, self.start, self.opened)
         found = next(match for match in matches if match[1] == name.encode())
-        return *found.span(), "" if value is None else f' {name}="{value}"'
+        return *found.span(), "" if value is None else f" {name}={quoteattr(str(value))}"
 
 
 def parse(source: bytes, depth: int = 100) -> Element:
@@ -97,7 +98,7 @@ def parse(source: bytes, depth: int = 100) -> Element:
 
     def add_text(text: str) -> None:
         if level <= depth and not path[-1].children:
-            path[-1].text += text
+            path[-1].texts.append(text)
 
     def refuse_doctype(*_: object) -> None:
         raise ValueError("it has a document type")  # whose entities have no place in the bytes

@@ -9,16 +9,20 @@ import re
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from xml.sax.saxutils import escape
+from xml.sax.saxutils import escape, quoteattr
 
-from openpyxl.utils.cell import coordinate_to_tuple, get_column_letter, range_boundaries
+from openpyxl.utils.cell import (
+    column_index_from_string,
+    coordinate_to_tuple,
+    get_column_letter,
+    range_boundaries,
+)
 
 from shotfit.archive.tagging.columns import Additions, Value
 from shotfit.archive.tagging.markup import NOT_XML, Edit, Element, edited, parse
 from shotfit.common.errors import ShotfitError, warn
-from shotfit.datasets.catalogues import TAGGED_HEADERS
 
-_MOST_COLUMNS = 16_384
+_MOST_COLUMNS, _MOST_ROWS = 16_384, 1_048_576
 _WIDTH = 20  # characters
 
 
@@ -27,9 +31,15 @@ def with_additions(path: Path, additions: Mapping[int, Additions]) -> bytes:
     copy = io.BytesIO()
     try:
         with zipfile.ZipFile(path) as book, zipfile.ZipFile(copy, "w") as written:
-            sheets, changed = _visible_sheets(book), dict[str, bytes]()
+            (main,) = _related(book, "", "officeDocument").values()
+            index = parse(book.read(main))
+            sheets, changed, names = _visible_sheets(book, main, index), dict[str, bytes](), []
             for place, added in additions.items():
-                changed |= _changed_parts(book, sheets[place], added, path)
+                number, name = sheets[place]
+                parts, filtered = _changed_parts(book, name, added, path)
+                changed |= parts
+                names += _filter_names(index, number, filtered)
+            changed[main] = edited(index.source, names)
             for part in book.infolist():
                 written.writestr(part, changed.get(part.filename) or book.read(part))
             if any(name.startswith("_xmlsignatures/") for name in book.namelist()):
@@ -54,12 +64,12 @@ def _related(book: zipfile.ZipFile, part: str, kind: str) -> dict[str, str]:
     }
 
 
-def _visible_sheets(book: zipfile.ZipFile) -> list[str]:
-    (main,) = _related(book, "", "officeDocument").values()
+def _visible_sheets(book: zipfile.ZipFile, main: str, index: Element) -> list[tuple[int, str]]:
+    """The number of each among all the sheets, and its part."""
     parts = _related(book, main, "worksheet")
     return [
-        parts[value]
-        for sheet in parse(book.read(main)).named("sheets")[0].children
+        (number, parts[value])
+        for number, sheet in enumerate(index.named("sheets")[0].children)
         for name, value in sheet.attributes.items()
         if name.endswith(":id") and value in parts
         if sheet.attributes.get("state", "visible") == "visible"
@@ -68,28 +78,44 @@ def _visible_sheets(book: zipfile.ZipFile) -> list[str]:
 
 def _changed_parts(
     book: zipfile.ZipFile, part: str, additions: Additions, path: Path
-) -> dict[str, bytes]:
+) -> tuple[dict[str, bytes], int]:
+    """Also the column that the sheet's filter has grown to, or 0."""
     sheet = parse(book.read(part), depth=3)  # Cells are parsed a row at a time, to spare memory.
+    tables = {name: parse(book.read(name)) for name in _related(book, part, "table").values()}
     rows, number = {}, 0
     for row in sheet.named("sheetData")[0].children:
         rows[number := int(row.attributes.get("r", number + 1))] = row
-    width = _used_width(sheet, rows, additions.header_row)
+    header_rows = [number for number, _ in additions.header_lines]
+    # Headings belong in the row that has the filter's buttons.
+    tops = (_corners(each)[1] for each in (*tables.values(), *sheet.named("autoFilter")))
+    header_row = next((top for top in tops if top in header_rows), header_rows[-1])
+    width = _used_width(sheet, rows, header_rows[0])
     columns = [place + 1 for place in additions.places(width)]
     if max(columns) > _MOST_COLUMNS:
         raise ValueError("its last columns are in use")
 
     edits = []
-    for number, values in additions.cells.items():
-        cells = dict(zip(columns, values, strict=True))
-        row = rows[number]
-        edits.append((row.start, row.end, _with_cells(row, number, cells, additions.header_row)))
-    changed = {}
-    if new := {c: name for c, name in zip(columns, TAGGED_HEADERS, strict=True) if c > width}:
-        edits += _widened(sheet, additions.header_row, list(new))
-        for name in _related(book, part, "table").values():
-            table = parse(book.read(name))
-            changed[name] = edited(table.source, _joined(table, additions.header_row, new, path))
-    return changed | {part: edited(sheet.source, edits)}
+    for number, values in additions.with_headings(header_row).items():
+        cells, row = {columns[index]: value for index, value in values.items()}, rows[number]
+        edits.append((row.start, row.end, _with_cells(row, number, cells, number in header_rows)))
+        if number in additions.cells:
+            additions.step()
+
+    headings = {at: each.heading for at, each in zip(columns, additions.columns, strict=True)}
+    new = [column for column in columns if column > width]
+    span = header_rows[0], max(additions.cells, default=header_row)
+    filters = [each for each in sheet.named("autoFilter") if new and _meets(each, *span)]
+    if new:
+        edits += (edit for each in filters for edit in _widened(each, new[-1]))
+        edits += (_reaching(each, new[-1]) for each in sheet.named("dimension"))
+        edits += (_reaching(each, new[-1]) for each in sheet.named("sortState") if filters)
+        edits += _shown(sheet, new[0], new[-1])
+    changed = {
+        name: edited(table.source, _joined(table, header_row, headings, new, path))
+        for name, table in tables.items()
+        if _meets(table, *span)
+    }
+    return changed | {part: edited(sheet.source, edits)}, new[-1] if filters else 0
 
 
 def _cells(row: Element) -> tuple[Element, dict[int, Element]]:
@@ -103,8 +129,14 @@ def _cells(row: Element) -> tuple[Element, dict[int, Element]]:
 
 
 def _corners(element: Element) -> tuple[int, int, int, int]:
-    left, top, right, bottom = (edge or 0 for edge in range_boundaries(element.attributes["ref"]))
-    return left, top, right, bottom
+    """A range of whole columns or rows reaches the sheet's edges."""
+    left, top, right, bottom = range_boundaries(element.attributes["ref"])
+    return left or 1, top or 1, right or _MOST_COLUMNS, bottom or _MOST_ROWS
+
+
+def _meets(element: Element, first_row: int, last_row: int) -> bool:
+    _, top, _, bottom = _corners(element)
+    return top <= last_row and bottom >= first_row
 
 
 def _used_width(sheet: Element, rows: Mapping[int, Element], header_row: int) -> int:
@@ -120,7 +152,7 @@ def _used_width(sheet: Element, rows: Mapping[int, Element], header_row: int) ->
     return max([max(filled), *(right for _, _, right, bottom in merged if bottom >= header_row)])
 
 
-def _with_cells(row: Element, number: int, values: Mapping[int, Value], header_row: int) -> str:
+def _with_cells(row: Element, number: int, values: Mapping[int, Value], is_header: bool) -> str:
     whole, cells = _cells(row)
     # `spans` is only a hint of the columns in use, and would now be a wrong one.
     edits = [whole.set("spans", None)] if "spans" in whole.attributes else []
@@ -129,7 +161,7 @@ def _with_cells(row: Element, number: int, values: Mapping[int, Value], header_r
         end = before[-1].end if before else whole.opened
         model = cells.get(column)
         start, end = (model.start, model.end) if model else (end, end)
-        if number == header_row and before and not (model and model.opened < model.closing):
+        if is_header and before and not (model and model.opened < model.closing):
             model = next((cell for cell in before[::-1] if cell.opened < cell.closing), model)
         style = model.attributes.get("s") if model else None
         address = f"{get_column_letter(column)}{number}"
@@ -156,35 +188,75 @@ def _reaching(element: Element, column: int) -> Edit:
     return element.set("ref", f"{first}{top}:{last}{bottom}")
 
 
-def _widened(sheet: Element, header_row: int, new: Sequence[int]) -> Iterator[Edit]:
+def _widened(element: Element, column: int) -> Iterator[Edit]:
     """A filter must take in the new columns, or sorting by it would part rows from their labels."""
-    for element in sheet.named("dimension") + sheet.named("autoFilter"):
-        if element.name == "dimension" or _corners(element)[1] == header_row:
-            yield _reaching(element, new[-1])
+    yield _reaching(element, column)
+    for child in element.named("autoFilter") + element.named("sortState"):
+        yield from _widened(child, column)
+
+
+def _filter_names(index: Element, sheet: int, column: int) -> Iterator[Edit]:
+    """The filter's range is also kept under a hidden name, which LibreOffice goes by."""
+    for name in (name for group in index.named("definedNames") for name in group.children):
+        is_its = name.attributes.get("localSheetId") == str(sheet)
+        end = re.search(r":\$([A-Z]+)(\$\d+)?\Z", name.text)
+        if is_its and end and name.attributes["name"] == "_xlnm._FilterDatabase":
+            last = get_column_letter(max(column, column_index_from_string(end[1])))
+            text = f"{name.text[: end.start(1)]}{last}{end[2] or ''}"
+            yield from [(name.opened, name.closing, escape(text))] * (text != name.text)
+
+
+def _shown(sheet: Element, first: int, last: int) -> Iterator[Edit]:
+    """Give the new columns a width of their own, and so take them out of any hidden range."""
     prefix, groups = sheet.prefix, sheet.named("cols")
-    sized = f'<{prefix}col min="{new[0]}" max="{new[-1]}" width="{_WIDTH}" customWidth="1"/>'
+    sized = f'<{prefix}col min="{first}" max="{last}" width="{_WIDTH}" customWidth="1"/>'
     if not groups:
         start = sheet.named("sheetData")[0].start
         yield start, start, f"<{prefix}cols>{sized}</{prefix}cols>"
-    elif all(int(col.attributes["max"]) < new[0] for group in groups for col in group.children):
+        return
+
+    def part(col: Element, low: int, high: int) -> str:
+        values = col.attributes | {"min": str(low), "max": str(high)}
+        attributes = "".join(f" {name}={quoteattr(value)}" for name, value in values.items())
+        return f"<{col.tag}{attributes}/>" if low <= high else ""
+
+    for col in (col for group in groups for col in group.children):
+        low, high = int(col.attributes["min"]), int(col.attributes["max"])
+        if high >= first:
+            rest = part(col, low, first - 1) + sized + part(col, max(low, last + 1), high)
+            yield col.start, col.end, rest
+            sized = ""
+    if sized:
         yield groups[-1].append(sized)
 
 
-def _joined(table: Element, header_row: int, new: Mapping[int, str], path: Path) -> Iterator[Edit]:
-    """Likewise for a range that is formatted as a table."""
-    _, top, right, _ = _corners(table)
-    if top != header_row:
+def _joined(
+    table: Element, header_row: int, headings: Mapping[int, str], new: Sequence[int], path: Path
+) -> Iterator[Edit]:
+    """Likewise for a range that is formatted as a table, which also names its columns."""
+    left, top, right, _ = _corners(table)
+    (group,) = table.named("tableColumns")
+    for column, named in enumerate(group.children, left):
+        if (
+            top == header_row
+            and column in headings
+            and named.attributes["name"] != headings[column]
+        ):
+            yield named.set("name", headings[column])
+    if not new:
         return
-    if right + 1 != min(new) or table.attributes.get("tableType", "worksheet") != "worksheet":
+    is_plain = table.attributes.get("tableType", "worksheet") == "worksheet"
+    is_headed = top == header_row or table.attributes.get("headerRowCount") in ("0", "false")
+    if right + 1 != new[0] or not (is_plain and is_headed):
         warn(
             f"In the copy of {path}, the new columns lie outside the table "
             f"'{table.attributes['displayName']}'. Resize it to take them in before you sort it."
         )
         return
-    yield from (_reaching(element, max(new)) for element in [table, *table.named("autoFilter")])
-    (group,) = table.named("tableColumns")
+    yield from _widened(table, new[-1])
     if "count" in group.attributes:
         yield group.set("count", len(group.children) + len(new))
     first = 1 + max(int(column.attributes["id"]) for column in group.children)
-    for number, name in enumerate(new.values(), first):
-        yield group.append(f'<{group.prefix}tableColumn id="{number}" name="{name}"/>')
+    for number, column in enumerate(new, first):
+        name = quoteattr(headings[column])
+        yield group.append(f'<{group.prefix}tableColumn id="{number}" name={name}/>')

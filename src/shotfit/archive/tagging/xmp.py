@@ -1,23 +1,32 @@
-"""Our one keyword among an XMP packet's others. A property of our own says which it is."""
+"""The properties of an XMP packet, read and edited where they stand.
+
+Libraries write a whole packet out again, and may drop what they do not know of a program's edits.
+"""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from xml.sax.saxutils import escape, quoteattr
 
 from shotfit.archive.tagging.markup import NOT_XML, Edit, Element, edited, parse
 
+MOST_BYTES = 32_000_000
+
 _RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 _NAMESPACES = {
+    "rdf": _RDF,
     "dc": "http://purl.org/dc/elements/1.1/",
+    "xmp": "http://ns.adobe.com/xap/1.0/",
+    "xmpNote": "http://ns.adobe.com/xmp/note/",
+    "exif": "http://ns.adobe.com/exif/1.0/",
+    "exifEX": "http://cipa.jp/exif/1.0/",
+    "tiff": "http://ns.adobe.com/tiff/1.0/",
+    "photoshop": "http://ns.adobe.com/photoshop/1.0/",
+    "Iptc4xmpCore": "http://iptc.org/std/Iptc4xmpCore/1.0/xmlns/",
     "lr": "http://ns.adobe.com/lightroom/1.0/",
     "digiKam": "http://www.digikam.org/ns/1.0/",
     "shotfit": "urn:shotfit:xmp:1/",
 }
-# darktable reads the second list if it is there, and digiKam the third, in place of the first.
-# So ours joins those that exist, and starts neither: that would hide the owner's keywords.
-_SUBJECT = "dc:subject"
-_LISTS = (_SUBJECT, "lr:hierarchicalSubject", "digiKam:TagsList")
-_OURS = "shotfit:Keyword"
+_DEPTH = 6  # xmpmeta, RDF, Description, a property, its array, an item
 _SAYS_NOTHING = re.compile(r"xmlns.*|(.*:)?about")
 
 EMPTY = (
@@ -27,114 +36,145 @@ EMPTY = (
 ).encode()
 
 
-def with_keyword(source: bytes, keyword: str | None) -> bytes:
-    """With this in place of our last keyword. One that the owner also gave stays theirs.
+class Packet:
+    """It and its methods raise ValueError for XMP that cannot be changed safely."""
 
-    It raises ValueError if the packet cannot be changed safely.
-    """
-    keyword = keyword and NOT_XML.sub(" ", keyword)
-    packet = _Packet(source)
-    if packet.ours() == keyword and keyword in (None, *packet.keywords(_SUBJECT)):
-        return source
-    packet = _Packet(edited(source, packet.without_ours()))
-    if keyword is None or any(keyword in packet.keywords(name) for name in _LISTS):
-        return packet.source
-    return edited(packet.source, packet.adding(keyword))
-
-
-def keywords_of(source: bytes) -> bytes:
-    """A packet with nothing but the keywords of this one."""
-    packet, empty = _Packet(source), _Packet(EMPTY)
-    lists = {name: _bag(name, words) for name in _LISTS if (words := packet.keywords(name))}
-    return edited(EMPTY, [empty.describing(lists)] if lists else [])
-
-
-class _Packet:
     def __init__(self, source: bytes) -> None:
+        check_size(len(source))
         self.source = source
-        root = parse(source.rstrip(b"\0"))
-        if not (found := [e for e in root.descendants() if e.expanded() == f"{_RDF}RDF"]):
+        self.root = parse(source.rstrip(b"\0"), _DEPTH)
+        top = (self.root, *self.root.children)
+        if not (found := [element for element in top if element.expanded() == f"{_RDF}RDF"]):
             raise ValueError("it holds no XMP")
-        self._rdf = found[0]
+        self.rdf = found[0]
+        self._elements: dict[str, list[Element]] = {}
+        self._attributes: dict[str, list[tuple[Element, str]]] = {}
+        for owner in self.rdf.children:
+            for child in owner.children:
+                self._elements.setdefault(child.expanded(), []).append(child)
+            for name in owner.attributes:  # Many programs write a simple property as one.
+                if not _SAYS_NOTHING.fullmatch(name):
+                    self._attributes.setdefault(owner.expanded(name), []).append((owner, name))
 
-    def ours(self) -> str | None:
-        values = [element.text for element in self._properties(_OURS)]
-        values += [owner.attributes[name] for owner, name in self._attributes(_OURS)]
-        return values[0] if values else None
+    def __contains__(self, name: str) -> bool:
+        return _expanded(name) in self._elements or _expanded(name) in self._attributes
 
-    def keywords(self, name: str) -> list[str]:
-        return [item.text for array in self._arrays(name) for item in array.children]
+    def __len__(self) -> int:
+        return len(self._elements.keys() | self._attributes.keys())
 
-    def without_ours(self) -> Iterator[Edit]:
-        """Takes with it any list or description that is left empty."""
-        if (ours := self.ours()) is None:
-            return
-        yield from (owner.set(name, None) for owner, name in self._attributes(_OURS))
-        items = (item for name in _LISTS for array in self._arrays(name) for item in array.children)
-        gone = {element.start for element in self._properties(_OURS)}
-        gone |= {item.start for item in items if item.text == ours}
+    def text(self, name: str) -> str | None:
+        values = [element.text for element in self._elements.get(_expanded(name), ())]
+        pairs = self._attributes.get(_expanded(name), ())
+        return next(iter([*values, *(owner.attributes[given] for owner, given in pairs)]), None)
+
+    def has_value(self, name: str) -> bool:
+        """Cameras write empty properties, which must not stand in for EXIF's."""
+
+        def says(element: Element) -> bool:
+            return any(map(says, element.children)) or bool(element.text.strip())
+
+        elements = self._elements.get(_expanded(name), ())
+        return any(map(says, elements)) or bool((self.text(name) or "").strip())
+
+    def items(self, name: str) -> list[Element]:
+        return [item for array in self._arrays(name) for item in array.children]
+
+    def without(self, names: Iterable[str], items: Iterable[Element] = ()) -> "Packet":
+        """Any list or description that these properties and items leave empty goes too."""
+        wholes = list(map(_expanded, names))
+        pairs = [pair for name in wholes for pair in self._attributes.get(name, ())]
+        gone = {element.start for name in wholes for element in self._elements.get(name, ())}
+        gone |= {item.start for item in items}
 
         def is_gone(element: Element) -> bool:
+            if element.start in gone:
+                return True
             says_more = not all(map(_SAYS_NOTHING.fullmatch, element.attributes))
-            is_emptied = element.children and all(map(is_gone, element.children))
-            return element.start in gone or bool(is_emptied and not says_more)
+            return bool(element.children) and not says_more and all(map(is_gone, element.children))
 
         def removals(parent: Element) -> Iterator[Edit]:
             for child in parent.children:
                 yield from [child.remove()] if is_gone(child) else removals(child)
 
-        yield from removals(self._rdf)
+        if not (gone or pairs):
+            return self
+        edits = [*(owner.set(name, None) for owner, name in pairs), *removals(self.rdf)]
+        return Packet(edited(self.source, edits))
 
-    def adding(self, keyword: str) -> Iterator[Edit]:
-        new = {_OURS: escape(keyword)}
-        for name in _LISTS:
-            if (arrays := self._arrays(name)) and (name == _SUBJECT or self.keywords(name)):
-                prefix = arrays[0].prefix
-                yield arrays[0].append(f"<{prefix}li>{escape(keyword)}</{prefix}li>")
-            elif name == _SUBJECT:
-                new[name] = _bag(name, [keyword])
-        yield self.describing(new)
+    def adding(self, properties: Mapping[str, str], items: Mapping[str, Iterable[str]]) -> bytes:
+        """With new properties, given as markup, and with more items in lists, new or not."""
+        edits, new = [], dict(properties)
+        for name, words in items.items():
+            if arrays := self._arrays(name):
+                if markup := _items(words, arrays[0].prefix):
+                    edits.append(arrays[0].append(markup))
+            elif words := list(words):
+                new[name] = array("Seq" if name == "digiKam:TagsList" else "Bag", words)
+        return edited(self.source, [*edits, self._describing(new)] if new else edits)
 
-    def describing(self, properties: Mapping[str, str]) -> Edit:
+    def _describing(self, properties: Mapping[str, str]) -> Edit:
         """Adds a description. All those of one packet must be about the same thing."""
         abouts = (
             value
-            for description in self._rdf.children
+            for description in self.rdf.children
             for name, value in description.attributes.items()
             if name.endswith("about")
         )
-        prefixes = {"rdf": _RDF} | {
-            p: _NAMESPACES[p] for p in (n.split(":")[0] for n in properties)
-        }
-        declared = "".join(f' xmlns:{prefix}="{uri}"' for prefix, uri in prefixes.items())
+        prefixes = dict.fromkeys(["rdf", *(name.partition(":")[0] for name in properties)])
+        declared = "".join(f' xmlns:{prefix}="{_NAMESPACES[prefix]}"' for prefix in prefixes)
         inside = "".join(f"\n <{name}>{value}</{name}>" for name, value in properties.items())
         about = quoteattr(next(abouts, ""))
-        return self._rdf.append(
+        return self.rdf.append(
             f"<rdf:Description rdf:about={about}{declared}>{inside}\n</rdf:Description>"
         )
 
-    def _properties(self, name: str) -> list[Element]:
-        elements = (child for owner in self._rdf.children for child in owner.children)
-        return [element for element in elements if element.expanded() == _expanded(name)]
-
-    def _attributes(self, name: str) -> list[tuple[Element, str]]:
-        """Many programs write a simple property as an attribute of its description."""
-        pairs = ((owner, given) for owner in self._rdf.children for given in owner.attributes)
-        return [pair for pair in pairs if pair[0].expanded(pair[1]) == _expanded(name)]
-
     def _arrays(self, name: str) -> list[Element]:
-        properties = self._properties(name)
+        properties = self._elements.get(_expanded(name), [])
         arrays = [array for each in properties for array in each.named("Bag") + each.named("Seq")]
-        if len(arrays) != len(properties) or self._attributes(name):
+        if len(arrays) != len(properties) or _expanded(name) in self._attributes:
             raise ValueError(f"its {name} is not a list of keywords")
         return arrays
+
+
+def joined(packets: Iterable[Packet]) -> Packet:
+    """One that is fit to be a sidecar, with the descriptions of all these."""
+    empty, descriptions = Packet(EMPTY), []
+    for packet in packets:
+        for owner in packet.rdf.children:
+            # It takes along the namespaces that were declared around it.
+            outer = {f"xmlns:{p}".rstrip(":"): uri for p, uri in owner.namespaces.items()}
+            there = {
+                *owner.attributes,
+                "xmlns:x",
+                *["xmlns:rdf"] * (outer.get("xmlns:rdf") == _RDF),
+            }
+            declared = "".join(f" {n}={quoteattr(u)}" for n, u in outer.items() if n not in there)
+            rest = packet.source[owner.start : owner.end].decode()[1 + len(owner.tag) :]
+            descriptions.append(f"<{owner.tag}{declared}{rest}\n")
+    return Packet(edited(EMPTY, [empty.rdf.append("".join(descriptions))]))
+
+
+def check_size(size: int) -> None:
+    if size > MOST_BYTES:
+        raise ValueError(f"it holds more than {MOST_BYTES // 10**6} MB of XMP, which is the limit")
+
+
+def text(value: str) -> str:
+    return escape(NOT_XML.sub(" ", value), {"\r": "&#xD;"})
+
+
+def array(kind: str, words: Iterable[str]) -> str:
+    return f"<rdf:{kind}>{_items(words, 'rdf:')}</rdf:{kind}>"
+
+
+def in_any_language(value: str) -> str:
+    return f'<rdf:Alt><rdf:li xml:lang="x-default">{text(value)}</rdf:li></rdf:Alt>'
+
+
+def _items(words: Iterable[str], prefix: str) -> str:
+    return "".join(f"<{prefix}li>{text(word)}</{prefix}li>" for word in words)
 
 
 def _expanded(name: str) -> str:
     prefix, _, local = name.partition(":")
     return _NAMESPACES[prefix] + local
-
-
-def _bag(name: str, keywords: Sequence[str]) -> str:
-    kind = "rdf:Seq" if name.startswith("digiKam") else "rdf:Bag"
-    return f"<{kind}>{''.join(f'<rdf:li>{escape(word)}</rdf:li>' for word in keywords)}</{kind}>"
