@@ -74,11 +74,20 @@ def test_a_click_never_joins_a_picture_to_the_row_being_named(bench):
     assert steps(page) == [{"a0": "canals", "a2": "canals"}]
 
     page.click("[alt=a0]")  # to mend it, after which the second row is selected again
-    press(page, "1")
-    type_class(page, "")
+    press(page, "1", "Enter")
     type_class(page, "1920s")
     assert steps(page) == [{"a0": "forest"}, {"b0": "1920s", "b1": "1920s"}]
     assert names(page, ".selected") == ["c0", "c1", "c2"]
+
+
+def test_a_picture_that_was_labelled_enlarged_is_selected_no_more(bench):
+    page = bench([LABEL], {"pictures": [picture(name, **answer()) for name in "ab"]})
+    press(page, "Space", "Enter")
+    glance(page)
+    press(page, "1", "Escape")
+    glance(page)
+    press(page, "2")
+    assert steps(page) == [{"a": "forest"}, {"b": "river"}]
 
 
 def test_skip_and_select_all_leave_the_owners_labels(bench):

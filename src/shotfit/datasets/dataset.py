@@ -204,6 +204,7 @@ class Entry(NamedTuple):
     is_guess: bool = False
     is_chosen: bool = False
     is_partial: bool = False  # It lists some of the file's keywords, and denies none.
+    unasked: str = ""  # a cell of the keywords that it does not deny
 
 
 def gather(entries: Iterable[Entry], source: Path, as_given: bool = False) -> Dataset:
@@ -241,12 +242,18 @@ def gather_keywords(entries: Iterable[Entry], source: Path, complete: bool = Tru
             found[key] = entry, list(split_keywords(entry.label))
     kept, lists = [entry for entry, _ in found.values()], [own for _, own in found.values()]
     data = Dataset.of_keywords([entry.file for entry in kept], lists)
+
+    def said(entry: Entry, own: Keywords) -> Keywords:
+        if entry.is_partial or not complete:
+            return Keywords(own.has, own.has)
+        if not entry.unasked:
+            return own
+        unasked = match_labels(split_keywords(entry.unasked), data.classes)
+        return Keywords(own.has, own.has | own.asked.difference(unasked))
+
     return replace(
         data,
-        keywords=tuple(
-            own if complete and not entry.is_partial else Keywords(own.has, own.has)
-            for entry, own in zip(kept, data.keywords or (), strict=True)
-        ),
+        keywords=tuple(map(said, kept, data.keywords or ())),
         guessed=frozenset(entry.file for entry in kept if entry.is_guess),
         chosen=frozenset(entry.file for entry in kept if entry.is_chosen),
     )

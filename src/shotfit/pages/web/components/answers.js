@@ -1,6 +1,6 @@
 // What a card says in one field, whether that has one class a picture or any number of keywords.
 import { loose, tidy } from "./format.js";
-import { classOf, isDecided, isOffered } from "./picture.js";
+import { classOf, isDecided, isDoubted, isOffered } from "./picture.js";
 
 /** @import { Answer, Card, Choice, ClassId, Desk, KeywordChange, Keywords } from "./types.js" */
 
@@ -25,7 +25,7 @@ function decided(answer, choice, desk) {
     return { ...answer, mine: choice, looks_like: null };
   }
   const keywords = desk.multiple ? changed(answer.keywords ?? NO_KEYWORDS, choice) : undefined;
-  return { ...answer, mine: null, keywords };
+  return { ...answer, mine: null, looks_like: null, keywords };
 }
 
 /**
@@ -64,8 +64,10 @@ export function isLabelled(answer, desk) {
  * Whether the user has done with it.
  * @type {(answer: Answer, desk: Desk) => boolean}
  */
-export const isAnswered = (answer, desk) =>
-  desk.multiple ? Boolean(answer.keywords?.isWhole) || isSkipped(answer, desk) : isDecided(answer);
+export function isAnswered(answer, desk) {
+  if (!desk.multiple) return isDecided(answer);
+  return (Boolean(answer.keywords?.isWhole) && !isDoubted(answer)) || isSkipped(answer, desk);
+}
 
 /**
  * The choice that makes what the card shows the user's own, or null if it shows nothing.

@@ -26,7 +26,7 @@ import { classOf, isDoubted, noteOn } from "./picture.js";
  */
 export function stateOf(answer, desk) {
   if (isSkipped(answer, desk)) return "skipped";
-  if (!desk.multiple && isDoubted(answer)) return "doubted";
+  if (isDoubted(answer)) return "doubted";
   return isAnswered(answer, desk) ? "mine" : answer.state.replace(" ", "-");
 }
 
@@ -47,6 +47,7 @@ export function labelOf(answer, desk) {
 /** @type {(answer: Answer, desk: Desk) => string} */
 export function noteOf(answer, desk) {
   if (!desk.multiple || isSkipped(answer, desk)) return noteOn(answer, desk);
+  if (isDoubted(answer)) return answer.objection || "File changed";
   if (answer.keywords?.isWhole) return "Yours";
   if (isLabelled(answer, desk)) return "Not confirmed yet";
   /** @type {Record<string, string>} */

@@ -68,7 +68,7 @@ export class Grid {
       arrowdown: () => this.#inNextRow(1),
     };
     const pairs = Object.entries(beside).flatMap(([key, find]) => [
-      [key, () => this.goTo(find())],
+      [key, () => this.#moveTo(find())],
       [`shift+${key}`, () => this.#extendTo(find())],
     ]);
     const { scroller, rows } = this.bench;
@@ -94,6 +94,11 @@ export class Grid {
     const kept = this.isSpent ? [] : this.selected;
     this.goTo(card, { scroll: !isInWindow(card.image) });
     this.select(card.isSelected ? kept.filter((other) => other !== card) : [...kept, card]);
+  }
+
+  #moveTo(card) {
+    if (this.isSpent) this.select([]);
+    this.goTo(card);
   }
 
   #click(card, event) {

@@ -328,6 +328,7 @@ export class Labelling {
     if (viewer.isOpen || !done[0].isSelected) {
       bench.activate(next ?? bench.desks[0]);
       if (next) return;
+      grid.select(grid.selected.filter((card) => card !== done[0]));
       if (viewer.isOpen) return viewer.move(1);
       // The one after it comes into sight too, so that it has been seen when its turn comes.
       grid.neighbour(2)?.element.scrollIntoView({ block: "nearest" });

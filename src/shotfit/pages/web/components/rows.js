@@ -53,6 +53,20 @@ export class Rows {
   }
 
   /**
+   * After an undo or a redo of this card, so that the next name is for the right row.
+   * @param {Card} card
+   */
+  goBackTo(card) {
+    const place = this.rows.findIndex((row) => row.includes(card));
+    if (place < 0) return;
+    if (this.rows[place].every(this.isOpen)) this.select(place);
+    else if (this.mode === "naming" && place === this.place) {
+      this.grid.select([]);
+      this.goOn();
+    }
+  }
+
+  /**
    * Those of the cards that may be selected together.
    * @param {Card[]} cards
    */

@@ -21,6 +21,7 @@
  * @property {[ClassId, number][]} guesses
  * @property {ClassId | null} mine
  * @property {ClassId | null} [looks_like]
+ * @property {string} [objection]
  * @property {Keywords} [keywords]
  */
 

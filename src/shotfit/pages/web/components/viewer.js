@@ -97,7 +97,7 @@ export class Viewer {
     this.#candidates = [...new Set(ids)].filter((id) => id !== null);
     this.picker.desk = desk;
     this.picker.paint();
-    this.title.textContent = desk.multiple ? "What does it show?" : "Which class is it?";
+    this.title.textContent = desk.multiple ? "Which keywords fit?" : "Which class is it?";
     this.confirm.disabled = bench.desks.every((each) => confirmation(answerOn(grid.current, each), each) === null);
     fill(this.tabs, fieldTabs(bench.desks, desk, (other) => bench.activate(other), grid.current));
     const note = answer.mine === null ? explanation(answer) : noteOf(answer, desk);

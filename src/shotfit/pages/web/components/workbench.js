@@ -5,7 +5,7 @@
 //   compare(picture)  { nearest, examplesOf(id) }: labelled pictures to hold it against
 // and perhaps findSimilar(picture), isSearch, and `awaited`, the note on a picture that a check is
 // waiting for.
-import { answerOn, isLabelled, isSkipped, markOf } from "./answers.js";
+import { answerOn, isAnswered, isLabelled, isSkipped, markOf } from "./answers.js";
 import { fieldTabs } from "./caption.js";
 import { button, fill, kbd, make, refill } from "./dom.js";
 import { number } from "./format.js";
@@ -153,7 +153,9 @@ export class Workbench {
   reveal(ids) {
     const [card] = this.#cardsOf(ids);
     this.grid.goTo(card);
+    if (card) this.activate(this.desks.find((desk) => !isAnswered(answerOn(card, desk), desk)) ?? this.desk);
     if (card && this.viewer.isOpen) this.viewer.move(0);
+    else if (card) this.rows.goBackTo(card);
     return Boolean(card);
   }
 

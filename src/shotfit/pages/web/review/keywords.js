@@ -1,22 +1,40 @@
-// The page for keywords. The user's work on a picture is then { has, lacks, isWhole }, where on
-// other pages it is a label.
+// The page for keywords. On other pages, the user's work on a picture is just a label.
 import { changed, NO_KEYWORDS, openGuesses } from "../components/answers.js";
 import { data } from "../components/embedded.js";
 import { classOf, guessOf } from "../components/picture.js";
 
 /** @import { ClassId, KeywordChange, Picture } from "../components/types.js" */
 
+/** @typedef {KeywordChange & {offered?: ClassId[]}} Work With the typed keywords of its time. */
+
 /** @type {boolean} */
 export const isMultiple = data.multiple;
 
+const predicted = new Set(data.classes.map((/** @type {[string]} */ [label]) => label));
+
+/**
+ * The keywords that the user has added to the page.
+ * @type {(all: Map<string, Work>) => ClassId[]}
+ */
+export const typedKeywords = (all) =>
+  [...new Set([...all.values()].flatMap(namesIn))].filter((id) => !predicted.has(id));
+
 /**
  * The work on a picture after a change.
- * @type {(work: KeywordChange | undefined, change: KeywordChange | null) => KeywordChange | null}
+ * @type {(work: Work | undefined, change: KeywordChange | null, typed: ClassId[]) => Work | null}
  */
-export function afterChange(work, change) {
+export function afterChange(work, change, typed) {
   const { has, lacks, isWhole } = changed({ ...NO_KEYWORDS, ...work }, change);
-  return isWhole || has.length + lacks.length ? { has, lacks, isWhole } : null;
+  const offered = change?.isWhole ? typed : work?.offered;
+  return isWhole || has.length + lacks.length ? { has, lacks, isWhole, offered } : null;
 }
+
+/**
+ * Those that were typed only after this picture was confirmed, so that it may have them too.
+ * @type {(work: Work, typed: ClassId[]) => ClassId[]}
+ */
+export const notAsked = ({ has, lacks, offered = [] }, typed) =>
+  typed.filter((id) => ![...has, ...lacks, ...offered].includes(id));
 
 /**
  * Whether the work is an answer, and so goes into the download. Until a picture's keywords are

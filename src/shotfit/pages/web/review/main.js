@@ -9,7 +9,7 @@ import { unreadableList } from "../components/unreadable.js";
 import { Workbench } from "../components/workbench.js";
 import { Choice } from "./choice.js";
 import { canRedo, canUndo, change, redo, restore, undo, work } from "./decisions.js";
-import { afterChange, isAnswer, isMultiple } from "./keywords.js";
+import { afterChange, isAnswer, isMultiple, typedKeywords } from "./keywords.js";
 import { afterDownload, notices, unsaved } from "./notices.js";
 import { catchUp, classCounts, examplesOf, isCorrected } from "./pictures.js";
 import { isSample, isSearch, pictures } from "./pictures.js";
@@ -25,7 +25,8 @@ const desk = {
   compare: (picture) => ({ nearest: [], examplesOf: (label) => examplesOf(label, picture) }),
   undo: () => goBackTo(undo()),
   decide(pairs) {
-    change({ labels: pairs.map(([{ id }, label]) => [id, isMultiple ? afterChange(work.labels.get(id), label) : label]) });
+    const typed = typedKeywords(work.labels);
+    change({ labels: pairs.map(([{ id }, label]) => [id, isMultiple ? afterChange(work.labels.get(id), label, typed) : label]) });
     paint(pairs.map(([{ id }]) => id));
   },
 };

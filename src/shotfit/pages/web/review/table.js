@@ -1,6 +1,6 @@
 import { data } from "../components/embedded.js";
 import { partsOf } from "./decisions.js";
-import { isMultiple, namesIn } from "./keywords.js";
+import { isMultiple, namesIn, notAsked, typedKeywords } from "./keywords.js";
 
 const HEADER = "\ufeffpath,label,confidence,status,error,model,fingerprint"; // as predictions have it
 
@@ -9,10 +9,12 @@ const cell = (text) => `"${text.replace(/^(?='*[=+\-@\s])/, "'").replaceAll('"',
 
 /** The user's [id, label] pairs, as prediction rows. */
 export function table(labels) {
+  const typed = typedKeywords(new Map(labels));
   const lines = [...labels].map(([id, label]) => {
     const [fingerprint, path] = partsOf(id);
     const names = namesIn(label).join("; ") || data.none;
-    return `${cell(path)},${cell(names)},1,known,,${data.stamp},${fingerprint}${isMultiple ? "," : ""}\n`;
+    const more = isMultiple ? `,,${cell(notAsked(label, typed).join("; "))}` : "";
+    return `${cell(path)},${cell(names)},1,known,,${data.stamp},${fingerprint}${more}\n`;
   });
-  return new Blob([HEADER, isMultiple ? ",confidences\n" : "\n", ...lines], { type: "text/csv" });
+  return new Blob([HEADER, isMultiple ? ",confidences,not asked\n" : "\n", ...lines], { type: "text/csv" });
 }
