@@ -5,7 +5,7 @@ import sys
 import threading
 import uuid
 from contextlib import ExitStack, closing
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import pytest
 from sitting import opened, write_archive
@@ -38,10 +38,37 @@ class Client:
     def decide(self, name, /, field=None, key=None, **arguments):
         return self._answer(f"decide/{name}?key={key or uuid.uuid4().hex}", field, arguments)
 
+    def upload(self, name, content):
+        return json.loads(self.request(f"files/upload?name={quote(name)}", content).content)
+
+    def ended(self, job):
+        while (now := self.call("job", id=job))["state"] == "running":
+            pass
+        return now
+
     def _answer(self, path, field, arguments):
         response = self.request(path + f"&field={field}" * bool(field), arguments)
         assert response.status == 200, response.content
         return json.loads(response.content)
+
+
+class HomeClient(Client):
+    """Speaks to the home page, and gives a client for each project that it opens."""
+
+    def __init__(self, server):
+        super().__init__(server.address)
+        self.home = server.home
+
+    def at(self, place):
+        (project := self.home.opened[place].project).worker.wait()
+        return Client(self.address + place, project.field())
+
+    def open(self, **opening):
+        return self.at(self.call("open_project", opening=opening)["place"])
+
+    def close(self, client):
+        client.call("close_project")
+        self.home.wait_for_closing()
 
 
 @pytest.fixture(autouse=True)
@@ -63,7 +90,8 @@ def serve(siglip):
         def serve(archive, backbone=siglip, is_started=True):
             field = stack.enter_context(opened(archive, backbone)).field()
             server = stack.enter_context(closing(Server()))
-            (thread := threading.Thread(target=server.run, args=[field])).start()
+            server.home.add(field.project)
+            (thread := threading.Thread(target=server.run)).start()
             stack.callback(thread.join)
             stack.callback(server.stop)
             (client := Client(server.address, field)).call("overview")
@@ -72,6 +100,18 @@ def serve(siglip):
             return client
 
         yield serve
+
+
+@pytest.fixture
+def home(siglip):
+    """The app as its icon starts it, with no project."""
+    with closing(Server()) as server:
+        server.home.defaults = {"backbone": str(siglip), "device": "cpu", "precision": "fp32"}
+        (client := HomeClient(server)).thread = threading.Thread(target=server.run)
+        client.thread.start()
+        yield client
+        server.stop()
+        client.thread.join()
 
 
 @pytest.fixture

@@ -73,7 +73,7 @@ def test_a_file_whose_name_is_not_text_is_labelled_like_any_other(few, small):
 
 def test_the_command_takes_a_corrected_table_beside_predictions(run, small, siglip, monkeypatch):
     monkeypatch.setattr(
-        "shotfit.app.server.Server.run", lambda _, field: field.project.worker.wait()
+        "shotfit.app.server.Server.run", lambda own: own.home.opened[""].project.worker.wait()
     )
     rows = "".join(f"{small / name},green,0.9,ok,\n" for name in (A, B, C))
     (guesses := small.with_name("guesses.csv")).write_text(

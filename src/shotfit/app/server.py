@@ -1,25 +1,39 @@
-"""Serving a project to the browser on this computer, and to nothing else."""
+"""Serving the home page and the open projects to this computer's browser, and to nothing else."""
 
-import os
+import re
 import secrets
 import socket
-import threading
-import webbrowser
-import zlib
 from contextlib import suppress
-from pathlib import Path
 
 import uvicorn
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
-from shotfit.app import routes, transfers
+from shotfit.app import chooser, colleague, finishing, head_start, home, jobs, routes, settings
 from shotfit.app.calls import application
 from shotfit.app.guard import Guard
 from shotfit.common.errors import ShotfitError, flag
-from shotfit.common.files import cache_folder, write_atomically
-from shotfit.project import Field, Project
+from shotfit.pages.page import WEB
 
 LOOPBACK = "127.0.0.1"
-_DOOR = '<meta http-equiv="refresh" content="0; url={0}"><a href="{0}">Open shotfit</a>'
+
+
+def _home_page(_: Request) -> Response:
+    return FileResponse(WEB / "home" / "index.html")
+
+
+def _closed(_: Request) -> Response:
+    raise ShotfitError("This project has been closed, with all of its work saved. Press Home.")
+
+
+_EVERYWHERE = [Route("/home", _home_page), *home.ROUTES, *chooser.ROUTES]
+_AT_HOME = [Route("/", _home_page), *_EVERYWHERE, Route("/{_:path}", _closed, methods=["POST"])]
+_IN_A_PROJECT = [
+    *(*routes.ROUTES, *_EVERYWHERE, *settings.ROUTES, *jobs.ROUTES),
+    *(*head_start.ROUTES, *finishing.ROUTES, *colleague.ROUTES),
+]
 
 
 class Server:
@@ -41,31 +55,11 @@ class Server:
                 f"Give another with {flag('port')}, or leave that out to take a free one."
             ) from error
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._port, self._token = self._socket.getsockname()[1], secrets.token_urlsafe(24)
-        self.address = f"http://{LOOPBACK}:{self._port}/{self._token}/"
-        self._server: uvicorn.Server | None = None
-        self._door: Path | None = None
-
-    def open_browser(self, project: Project) -> None:
-        """By way of a file that only this user can read, since all can read a command line."""
-        # A browser in a sandbox reads only the home folder, and nothing hidden in it.
-        is_home = project.path.is_relative_to(Path.home())
-        folder = project.database.folder() if is_home else cache_folder()
-        folder.mkdir(parents=True, exist_ok=True)
-        self._door = folder.absolute() / f"open-{zlib.crc32(os.fsencode(project.path)):08x}.html"
-        self._door.unlink(missing_ok=True)
-        page = _DOOR.format(self.address)
-        write_atomically(self._door, page.encode(), 0o600)
-        # Some browsers do not return until they are closed.
-        threading.Thread(target=webbrowser.open, args=[self._door.as_uri()], daemon=True).start()
-
-    def run(self, field: Field) -> None:
-        """Until Ctrl+C, or `stop`."""
-        app = application([*routes.ROUTES, *transfers.ROUTES], f"/{self._token}")
-        app.state.project = field.project
-        guarded = Guard(app, self._port, self._token)
-        settings = uvicorn.Config(
-            guarded,
+        self.port, self._token = self._socket.getsockname()[1], secrets.token_urlsafe(24)
+        self.address = f"http://{LOOPBACK}:{self.port}/{self._token}/"
+        self.home = home.Home(self.stop)
+        config = uvicorn.Config(
+            Guard(self._answer, self.port, self._token),
             ws="none",
             lifespan="off",
             log_config=None,
@@ -74,15 +68,30 @@ class Server:
             server_header=False,
             timeout_graceful_shutdown=2,
         )
-        self._server = uvicorn.Server(settings)
+        self._server = uvicorn.Server(config)
+
+    def run(self) -> None:
+        """Until Ctrl+C, or `stop`."""
+        self.home.has_served = True
         with suppress(KeyboardInterrupt):
             self._server.run([self._socket])
 
     def stop(self) -> None:
-        if self._server:
-            self._server.should_exit = True
+        self._server.should_exit = True
 
     def close(self) -> None:
         self._socket.close()
-        if self._door:
-            self._door.unlink(missing_ok=True)
+        self.home.close_all()
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        number = re.match(r"/[^/]+/(\d+/)", scope["path"])
+        opened = self.home.opened.get(place := number[1] if number else "")
+        app = application(_IN_A_PROJECT if opened else _AT_HOME, f"/{self._token}/{place}"[:-1])
+        app.state.home = self.home
+        if opened:
+            app.state.opened, app.state.project, app.state.jobs = (
+                opened,
+                opened.project,
+                opened.jobs,
+            )
+        await app(scope, receive, send)

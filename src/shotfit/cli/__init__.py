@@ -23,6 +23,7 @@ from shotfit.cli import (
     predict,
     review,
     search,
+    shortcut,
     sort,
     suggest,
     tag,
@@ -34,13 +35,14 @@ from shotfit.common.registry import import_module
 from shotfit.common.terminal import guarded_output
 
 app = typer.Typer(
-    help="Label a picture archive from a few examples. Start with: shotfit teach FOLDER",
+    help="Label a picture archive from a few examples. Start with: shotfit teach",
     no_args_is_help=True,
     epilog="'shotfit COMMAND --help' explains each. None of them changes or moves your pictures.",
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 app.command("teach")(teach.run)
+app.command("shortcut")(shortcut.run)
 app.command("suggest")(suggest.run)
 app.command("fit")(fit.run)
 app.command("predict")(predict.run)
@@ -87,7 +89,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     finally:
-        Wording.is_command = False
+        Wording.is_command = Wording.is_app = False
 
 
 def _leave_ascii() -> None:

@@ -1,177 +1,199 @@
-// Taking the work out: as a table, folders, tags, a report or a model.
-import { ask, field, tickBox } from "../../components/dialog.js";
-import { button, download, fill, make, refill } from "../../components/dom.js";
+// Where each field stands, and the ways to take the work out.
+import { tickBox } from "../../components/dialog.js";
+import { button, fill, make, named, refill } from "../../components/dom.js";
 import { counted, number } from "../../components/format.js";
-import { call, transfer } from "../api.js";
+import { ask } from "../../components/question.js";
+import { call } from "../api.js";
+import { jobs, outcome } from "../jobs.js";
 import { adviceLink, heading, latestOnly, link, sheet } from "../layout.js";
-import { refresh, store } from "../store.js";
-import { tableBox } from "./head-start.js";
+import { refresh, showField, store } from "../store.js";
+import { WAYS } from "./ways-out.js";
 
-// Each way out is given { unchecked, folder, count }, and `done` to say what came of it.
+/**
+ * @typedef {import("./ways-out.js").Field} Field
+ * @typedef {import("./ways-out.js").Outlook} Outlook
+ * @typedef {import("./ways-out.js").Terms} Terms
+ */
 
-async function saveTable({ unchecked }, done) {
-  const name = `${store.now.title} labels.csv`;
-  download(await (await transfer("table", { unchecked })).blob(), name);
-  done(`Downloaded ${name}.`);
-}
+/** @returns {{fields: Field[], revision: number, is_reading: boolean}} */
+const now = () => /** @type {any} */ (store.now);
 
-async function saveReport(_, done) {
-  const name = `${store.now.title} report.html`;
-  download(await (await transfer("report")).blob(), name);
-  done(`Downloaded ${name}. Open it in a browser to read or print it.`);
-}
-
-async function saveModel(_, done) {
-  const name = `${store.now.title}.shotfit`;
-  download(await (await transfer("model")).blob(), name);
-  done(`Downloaded ${name}. To label other pictures with it: shotfit predict "${name}" FOLDER`);
-}
-
-function sort({ unchecked, folder }, done) {
-  const [place, links] = [make("input", { value: folder, required: true }), make("input")];
-  ask({
-    title: "Sort into folders",
-    body: [
-      field("A new folder", place, "Pictures without a class go into a folder called “unsure”."),
-      tickBox(links, "Make links, which take no room. Editing one edits the original."),
-      make("progress.task", { ariaLabel: "Sorted", hidden: true }),
-    ],
-    verb: "Sort",
-    async act() {
-      const counts = await call("sort_into", { folder: place.value, link: links.checked, unchecked });
-      const part = ([outcome, count]) =>
-        outcome === "filed" ? counted(count, links.checked ? "link" : "picture") : `${number(count)} ${outcome}`;
-      const parts = Object.entries(counts).map(part);
-      done(`Sorted into ${place.value}: ${parts.join(", ")}.`);
-    },
-  });
-}
-
-function tagFiles({ unchecked, count }, done) {
-  const words =
-    `${counted(count, "picture")} will get a keyword, in a small .xmp file beside each. ` +
-    "The pictures themselves are not touched, and keywords that you already have are kept.";
-  ask({
-    title: "Tag the pictures",
-    body: [make("p", {}, words), make("progress.task", { ariaLabel: "Tagged", hidden: true })],
-    verb: "Tag",
-    async act() {
-      const { tagged, failed } = await call("tag_files", { unchecked });
-      const reasons = Object.values(failed);
-      const rest = reasons.length ? ` ${number(reasons.length)} could not be: ${reasons[0]}` : "";
-      done(`Tagged ${counted(tagged, "picture")}.${rest}`);
-    },
-  });
-}
-
-function tagCatalogue({ unchecked }, done) {
-  const [box, column] = [tableBox(), make("input")];
-  ask({
-    title: "Add the labels to your catalogue",
-    body: [
-      field("A spreadsheet or CSV file", box, "With a row for each picture. You get a copy: it is not changed."),
-      field("Heading of the file names", column, "Leave it empty if it is “image”, “file” or the like."),
-    ],
-    verb: "Make the copy",
-    async act() {
-      const [file] = box.files;
-      const response = await transfer("tagged", { unchecked, image: column.value.trim() }, file);
-      const name = file.name.replace(/(\.[^.]*)?$/, " labelled$1");
-      const [labelled, unmatched] = ["x-labelled", "x-unmatched"].map((n) => +response.headers.get(n));
-      download(await response.blob(), name);
-      const rest = unmatched ? ` ${counted(unmatched, "row")} named no picture of this archive.` : "";
-      done(`Downloaded ${name}, with a label in ${counted(labelled, "row")}.${rest}`);
-    },
-  });
-}
-
-const WAYS = [
-  ["A table of labels", "A row for each file, for any spreadsheet.", "Download the table", saveTable],
-  ["Your catalogue", "A copy of your own spreadsheet, with the labels added.", "Choose a file", tagCatalogue],
-  ["Folders", "A copy of each picture, in a folder for its class.", "Sort into folders", sort],
-  ["Keywords", "A small file beside each picture, for Lightroom, digiKam and darktable.", "Tag the pictures", tagFiles],
-  ["A report", "A page to hand to others: the promise, each class, who checked and how.", "Download the report", saveReport],
-  ["The model", "To label more pictures later, without teaching again.", "Save the model", saveModel],
-];
-
-function way([title, words, verb, go], terms) {
-  const result = make("p.result", { role: "status" });
-  const start = button("", async () => {
-    start.ariaBusy = true;
-    try {
-      await go(terms(), (text) => fill(result, text));
-    } finally {
-      start.ariaBusy = null;
-    }
-  });
-  const about = make("div.words", {}, make("h3", {}, title), make("span.soft", {}, words));
-  return make("li", {}, about, fill(start, verb), result);
-}
-
-function setRestAside() {
-  const words = `No class is given to the ${counted(store.now.advice.left, "picture")} still to do, and you are not asked again.`;
+/** @param {Field} field */
+function setRestAside({ id, counts }) {
+  const words = `No class is given to the ${counted(counts.left, "picture")} still to do, and you are not asked again.`;
   ask({
     title: "Set the rest aside",
     body: [make("p", {}, `${words} Browse lists them, and this can be undone.`)],
     verb: "Set them aside",
-    act: () => call("set_rest_aside").then(refresh),
+    act: () => call("set_rest_aside", {}, id).then(refresh),
   });
 }
 
-function whatIsLeft({ check, advice, states }) {
-  if (check?.passed === null) {
-    return [`Your check is unfinished, after ${counted(check.answered, "answer")}. `, link("", "#check", "Back to the check")];
-  }
-  const parts = `${number(states.mine)} by hand, ${number(states.assured)} assured and ${number(states.skipped)} set aside`;
-  if (advice.step === "done") return [make("b", {}, "The archive is finished: "), `${parts}.`];
-  const choices = make("span.toolbar", {}, adviceLink(advice), button("", setRestAside, "Set the rest aside"));
-  return [make("b", {}, `${counted(advice.left, "picture")} still to do. `), advice.sentence, choices];
-}
-
-function standing(now) {
-  const disputes = [`A colleague disagrees with ${counted(now.disputed, "label")}. `, link("", "#teach?way=again", "Take a second look")];
-  return [
-    Boolean(now.sentence) && make("p.panel.sentence", { id: "sentence" }, now.sentence),
-    make("p.notice", { id: "left" }, whatIsLeft(now)),
-    now.disputed > 0 && make("p.notice.bad", {}, disputes),
+/**
+ * The same counts as in the header of every other tab. They add up to the total.
+ * @param {Field} field
+ */
+function tally({ counts, multiple }) {
+  /** @type {[number, string][]} */
+  const parts = [
+    [counts.mine, "yours"],
+    [counts.none_of_these, multiple ? "with no keyword" : "none of these"],
+    [counts.assured, "assured"],
+    [counts.skipped, "set aside"],
+    [counts.left, "still to do"],
+    [counts.unreadable, "unreadable"],
   ];
+  const words = parts.filter(([count]) => count).map(([count, what]) => `${number(count)} ${what}`);
+  return make(
+    "p.tally",
+    {},
+    make("b", {}, `${counted(counts.total, "picture")}: `),
+    `${words.join(", ")}.`,
+  );
 }
 
-export function finish() {
-  let [outlook, shownFor] = [null, null];
-  const box = make("input", { checked: !store.now.sentence, onchange: paint });
-  const [top, extra, summary] = [make("div.stacked"), make("span"), make("p", { id: "summary" })];
-  const choice = tickBox(box, extra);
-  const count = () => (box.checked ? outlook.with_unchecked : outlook.assured);
-  const terms = () => ({ unchecked: box.checked, folder: outlook.folder, count: count() });
-  const ways = make("ul.panel.ways", { hidden: true }, WAYS.map((each) => way(each, terms)));
-
-  function paint() {
-    const more = outlook.with_unchecked - outlook.assured;
-    [choice.hidden, ways.hidden] = [!more, false];
-    extra.textContent = `Include ${counted(more, "label")} that the model is sure of, marked “unchecked” in tables`;
-    fill(summary, make("b", {}, `${number(count())} of ${counted(outlook.files, "file")}`), " will get a class.");
+/** @param {Field} field */
+function whatIsLeft(field) {
+  const { check, advice } = field;
+  if (check?.passed === null) {
+    const words = `Your check is unfinished, after ${counted(check.answered, "answer")}.`;
+    return [make("span.grows", {}, words), link(".button", "#check", "Back to the check")];
   }
+  if (advice.step === "done") return [make("b.done", {}, "Finished. Nothing is left to do.")];
+  const aside = button("", () => setRestAside(field), "Set the rest aside");
+  return [make("span.grows.soft", {}, advice.sentence), adviceLink(advice), aside];
+}
 
-  const load = latestOnly(ways, () => call("outlook"), (found) => paint((outlook = found)));
-  choice.hidden = true;
-  const title = heading("Take your labels with you", "Your pictures are never moved or changed.");
+/**
+ * @param {Field} field
+ * @param {HTMLElement | false} box Whether to take this field out, where there are several.
+ */
+function standing(field, box) {
+  const disputes = [
+    `A colleague disagrees with ${counted(field.disputed, "label")}. `,
+    link("", "#teach?way=again", "Take a second look"),
+  ];
+  const element = make(
+    "section.panel.standing",
+    {},
+    box,
+    Boolean(field.sentence) && make("p.promise", {}, field.sentence),
+    tally(field),
+    make("div.toolbar", {}, whatIsLeft(field)),
+    field.disputed > 0 && make("p.notice.bad", {}, disputes),
+  );
+  for (const own of element.querySelectorAll("a")) own.onclick = () => showField(field.id);
+  return element;
+}
+
+/**
+ * @param {import("./ways-out.js").Way} way
+ * @param {() => Terms} terms
+ */
+function row({ kind, title, words, verb, go }, terms) {
+  const result = make("div.outcome", { role: "status" });
+  const start = button("", () => go(terms()), verb);
+  result.dataset.job = kind;
+  const about = make("div.words", {}, make("h3", {}, title), make("span.soft", {}, words));
   return {
-    element: sheet(title, top, make("div.stacked", {}, summary, choice), ways),
+    element: make("li", {}, about, start, result),
     update() {
-      const { now } = store;
-      refill(top, [now.check, now.sentence, now.advice, now.disputed], () => standing(now));
-      for (const bar of document.querySelectorAll("progress.task")) {
-        bar.hidden = !now.task;
-        if (now.task?.[1]) bar.value = now.task[0] / now.task[1];
-      }
-      if (now.is_reading) {
-        [ways.hidden, choice.hidden, shownFor] = [true, true, null];
-        fill(summary, "Some pictures are still being read. You can finish when they all are.");
-      } else if (shownFor !== now.revision) {
-        shownFor = now.revision;
-        load();
-      }
+      const job = jobs.latest.get(kind);
+      const isRunning = job?.state === "running";
+      const wait = make("p.soft", {}, `${job?.title}. You can go on working meanwhile.`);
+      refill(result, [job?.id, job?.state], () => (isRunning ? [wait] : outcome(job)));
     },
   };
+}
+
+/** @type {Set<number>} The fields that are unticked, which they stay from one visit to the next. */
+const leftOut = new Set();
+
+export function finish() {
+  /** @type {Outlook | null} */
+  let outlook = null;
+  let shownFor = "";
+  const chosen = () =>
+    now().fields.filter(({ id }, _, all) => all.length === 1 || !leftOut.has(id));
+  const unchecked = make("input", {
+    checked: !now().fields.some((own) => own.sentence),
+    onchange: paint,
+  });
+  const [top, extra, summary] = [make("div.stacked"), make("span"), make("p", { id: "summary" })];
+  const choice = Object.assign(tickBox(unchecked, extra), { hidden: true });
+  const terms = () => ({
+    fields: chosen(),
+    unchecked: unchecked.checked,
+    outlook: /** @type {Outlook} */ (outlook),
+  });
+  const rows = WAYS.map((way) => row(way, terms));
+  const ways = make(
+    "ul.panel.ways",
+    { hidden: true },
+    rows.map((own) => own.element),
+  );
+
+  function paint() {
+    const fields = chosen();
+    const guesses = (/** @type {Field} */ { id }) => outlook?.fields[id]?.unchecked ?? 0;
+    const more = fields.reduce((sum, own) => sum + guesses(own), 0);
+    const parts = fields.map((own) => {
+      const count = own.counts.mine + own.counts.assured + (unchecked.checked ? guesses(own) : 0);
+      const where = now().fields.length > 1 ? ` in “${own.name}”` : "";
+      return `${number(count)} of ${counted(own.counts.total, "picture")}${where}`;
+    });
+    const copies = outlook?.copies
+      ? ` Copies of a picture (${number(outlook.copies)} more files) get the same.`
+      : "";
+    choice.hidden = !outlook || !more;
+    ways.hidden = !outlook || !fields.length;
+    extra.textContent = `Include ${counted(more, "label")} that the model is sure of, marked “unchecked” in tables`;
+    if (now().is_reading)
+      fill(summary, "Some pictures are still to be read. You can finish when they all are.");
+    else if (!fields.length) fill(summary, "Tick the fields to take with you.");
+    else if (outlook) fill(summary, make("b", {}, parts.join(", ")), ` will be labelled.${copies}`);
+  }
+
+  /** @param {Field} field */
+  function tick({ id, name }) {
+    const box = make("input", { checked: !leftOut.has(id) });
+    box.onchange = () => {
+      leftOut[box.checked ? "delete" : "add"](id);
+      paint();
+    };
+    return tickBox(box, make("h3", {}, named(name)));
+  }
+
+  const load = latestOnly(
+    ways,
+    () => call("outlook"),
+    (/** @type {Outlook} */ found) => {
+      outlook = found;
+      paint();
+    },
+  );
+
+  function update() {
+    const { fields, revision, is_reading } = now();
+    const shown = fields.filter((own) => own.advice && own.counts);
+    const facts = shown.map((f) => [f.name, f.check, f.sentence, f.advice, f.counts, f.disputed]);
+    refill(top, facts, () => shown.map((own) => standing(own, fields.length > 1 && tick(own))));
+    for (const own of rows) own.update();
+    // After a sort, its folder is the one to offer.
+    const key =
+      is_reading || shown.length < fields.length
+        ? ""
+        : `${revision} ${jobs.latest.get("sort")?.state}`;
+    if (!key) outlook = null;
+    else if (key !== shownFor) load();
+    shownFor = key;
+    paint();
+  }
+
+  const title = heading("Take your labels with you", "Your pictures are never moved or changed.");
+  const element = sheet(title, top, make("div.stacked", {}, summary, choice), ways);
+  const onJobs = () =>
+    element.isConnected ? update() : document.removeEventListener("jobs", onJobs);
+  document.addEventListener("jobs", onJobs);
+  return { element, update };
 }

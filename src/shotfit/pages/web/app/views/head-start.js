@@ -1,64 +1,36 @@
 // Bringing in what comes from elsewhere: class names, folders, a table or a colleague's answers.
 import { ask, field } from "../../components/dialog.js";
-import { button, download, fill, make } from "../../components/dom.js";
+import { button, fill, make } from "../../components/dom.js";
 import { counted, number } from "../../components/format.js";
-import { tell } from "../../components/toast.js";
-import { call, transfer } from "../api.js";
+import { call } from "../api.js";
+import { nouns } from "../fields.js";
+import { follow, outcome, upload } from "../jobs.js";
 import { decide, refresh, store } from "../store.js";
+import { startFrom, tableBox } from "./preview.js";
 
 export function addClasses(afterwards = () => {}) {
   const names = make("textarea", { rows: 7, required: true, dir: "auto" });
-  ask({
-    title: "Add classes",
-    body: [field("One name on each line", names, "The model makes first guesses from English names.")],
+  const file = Object.assign(tableBox(), { required: false });
+  let descriptions = null;
+  file.onchange = async () => {
+    try {
+      if (!file.files.length) return;
+      descriptions = await call("class_list", { upload: await upload(file.files[0]) });
+      names.value = [names.value.trim(), ...Object.keys(descriptions)].filter(Boolean).join("\n");
+    } catch (error) {
+      dialog.querySelector(".problem").textContent = error.message;
+    }
+  };
+  const hint = "The model makes first guesses from English names. For other languages, choose another Model in Settings.";
+  const dialog = ask({
+    title: `Add ${nouns().many}`,
+    body: [field("One name on each line", names, hint), field("Or fill them in from a list", file)],
     verb: "Add",
-    act: () => decide("add_classes", { names: names.value.split("\n") }).then(afterwards),
-  });
-}
-
-async function report({ labels, decided, lost, guessed }) {
-  const parts = [
-    `Took ${counted(labels, "label")}.`,
-    decided && `${counted(decided, "picture")} had a label already.`,
-    lost && `${counted(lost, "picture")} could not be read.`,
-    guessed && `${counted(guessed, "guess", "guesses")} of a model were left out.`,
-  ];
-  await refresh();
-  tell(parts.filter(Boolean).join(" "));
-}
-
-async function useFolders() {
-  const names = await call("subfolders");
-  const title = "Use your folders";
-  if (!names.length) return ask({ title, body: [make("p", {}, "This archive has no subfolders.")] });
-  const list = names.slice(0, 12).join(", ") + (names.length > 12 ? ` and ${names.length - 12} more` : "");
-  ask({
-    title,
-    body: [
-      make("p", {}, "Every picture in a subfolder gets that folder’s name as your label:"),
-      make("p.notice", {}, list),
-      make("p.soft", {}, "Do this only if those labels are right. It can be undone."),
-    ],
-    verb: "Use them",
-    act: async () => report(await call("take_subfolders")),
-  });
-}
-
-export const tableBox = () =>
-  make("input", { type: "file", required: true, accept: ".csv,.tsv,.txt,.xlsx,.xlsm" });
-
-function useTable() {
-  const [file, image, label] = [tableBox(), make("input"), make("input")];
-  const columns = () => ({ image: image.value.trim(), label: label.value.trim() });
-  ask({
-    title: "Use a table",
-    body: [
-      field("A spreadsheet or CSV file", file, "With a row for each picture: its file name and its label."),
-      field("Heading of the file names", image, "Leave it empty if it is “image”, “file” or the like."),
-      field("Heading of the labels", label, "Leave it empty if it is “label”, “class” or “category”."),
-    ],
-    verb: "Use it",
-    act: async () => report(await (await transfer("labels", columns(), file.files[0])).json()),
+    act() {
+      const values = { names: names.value.split("\n") };
+      const added = descriptions ? call("add_described", { ...values, descriptions }).then(refresh) : decide("add_classes", values);
+      return added.then(afterwards);
+    },
   });
 }
 
@@ -78,13 +50,12 @@ async function reportAnswers(who, { taken, agreed, disagreed, repeated, lost, he
 
 export function colleague() {
   const isCheck = store.now.check?.passed === null;
-  const [file, who, result] = [tableBox(), make("input", { required: true, dir: "auto" }), make("p.result", { role: "status" })];
+  const [file, who, result] = [tableBox(), make("input", { required: true, dir: "auto" }), make("div.outcome", { role: "status" })];
+  result.dataset.job = "page";
   const save = button("", async () => {
     save.ariaBusy = true;
-    const response = await transfer("page").finally(() => (save.ariaBusy = null));
-    const name = `${store.now.title} ${isCheck ? "check" : "batch"}.html`;
-    download(await response.blob(), name);
-    fill(result, `Downloaded ${name}, with ${counted(+response.headers.get("x-pictures"), "picture")}.`);
+    const job = await call("save_page").then(follow).finally(() => (save.ariaBusy = null));
+    fill(result, outcome(job));
   });
   const holds = isCheck ? "the check’s next pictures, and none of the model’s guesses" : "the pictures most worth labelling now";
   const dialog = ask({
@@ -98,21 +69,33 @@ export function colleague() {
     ],
     verb: "Take their answers",
     async act() {
-      const counts = await (await transfer("answers", { who: who.value }, file.files[0])).json();
+      const counts = await call("take_answers", { upload: await upload(file.files[0]), who: who.value });
       dialog.close();
       await reportAnswers(who.value, counts);
     },
   });
 }
 
+const showGuesses = () => store.now.classes.length > (store.now.field.multiple ? 0 : 1) && (location.hash = "teach?way=questions");
+
+const SOURCES = [
+  ["Names", "A list of classes, typed or from a file", () => addClasses(showGuesses)],
+  ["Folders", "The names of the folders that the pictures are in", () => startFrom("folders", showGuesses)],
+  ["A table", "The columns of a catalogue", () => startFrom("table", showGuesses)],
+  ["Keywords", "Those that a photo program has given the pictures", () => startFrom("keywords", showGuesses)],
+];
+
 export function headStart() {
-  const showGuesses = () => store.now.classes.length > 1 && (location.hash = "teach?way=questions");
   return make(
     "div.head-start",
     { role: "group", ariaLabel: "A head start" },
     make("span.soft", {}, "Or start from"),
-    button("", () => addClasses(showGuesses), "Names"),
-    button("", useFolders, "Folders"),
-    button("", useTable, "A table"),
+    SOURCES.map(([name, title, go]) => Object.assign(button("", go, name), { title })),
   );
+}
+
+export function bringIn() {
+  const row = ([name, words, go]) =>
+    make("li", {}, make("span.about", {}, words), button("", () => (dialog.close(), go()), name));
+  const dialog = ask({ title: "Bring in labels", body: [make("ul.rows", {}, SOURCES.map(row))], dismiss: "Cancel" });
 }

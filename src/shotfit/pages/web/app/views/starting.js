@@ -19,6 +19,7 @@ export function starting() {
       const { progress, trouble } = store.now;
       bar.hidden = words.hidden = Boolean(trouble);
       words.textContent = progress.stage === "done" ? "Nearly there" : readingWords(progress);
+      if (progress.stage === "listing") bar.removeAttribute("value");
       if (progress.done) bar.value = progress.done / Math.min(progress.total, 1.1 * USABLE);
     },
   };

@@ -1,0 +1,131 @@
+"""An open project's folders, user, model and backups, and what is going on in it."""
+
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from starlette.requests import Request
+
+from shotfit.app import recent
+from shotfit.app.calls import calls, project_of
+from shotfit.app.chooser import whole_path
+from shotfit.app.home import MODELS, Opened, home_of, remember
+from shotfit.app.jobs import Job, Result, jobs_of
+from shotfit.common.errors import ShotfitError
+from shotfit.common.files import write_atomically
+from shotfit.datasets.projects import backups, transaction
+from shotfit.project import Project
+from shotfit.project.labels import counted
+from shotfit.tabular.text import tidy
+
+
+def activity(request: Request) -> dict[str, Any]:
+    opened = _opened(request)
+    project, notices = opened.project, opened.project.notices()
+    return {
+        "jobs": [job.shown() for job in opened.jobs.latest()],
+        "notices": notices,
+        "notes": [note for note in opened.notes if note not in (own.text for own in notices)],
+        "is_reading": project.is_reading,
+        "is_paused": project.is_paused,
+    }
+
+
+def dismiss_notes(request: Request) -> None:
+    _opened(request).notes.clear()
+
+
+def pause(project: Project) -> None:
+    project.pause()
+
+
+def settings(project: Project) -> dict[str, Any]:
+    folders = project.database.settings["folders"]
+    return {
+        "project": str(project.path),
+        "folders": [{"path": own, "is_here": Path(own) in project.folders} for own in folders],
+        "user": project.history.who,
+        "backbone": project.backbone,
+        "models": MODELS,
+        "backups": [{"name": own.name, "at": own.stat().st_mtime} for own in backups(project.path)],
+    }
+
+
+def add_folder(request: Request, folder: str) -> str:
+    """Give the project's new place. A folder that has moved is known by its pictures."""
+    return home_of(request).reopen(_opened(request), folders=[str(whole_path(folder))]).place
+
+
+def forget_folder(project: Project, folder: str) -> None:
+    project.forget(folder)
+    remember(project)
+
+
+def name_user(project: Project, user: str) -> None:
+    if not 0 < len(user := tidy(user)) <= 300:
+        raise ShotfitError("Give a name of up to 300 characters.")
+    project.history.who = user
+    recent.name_user(user)
+
+
+def use_model(request: Request, backbone: str) -> str:
+    """Open the project again with another model, and give its new place."""
+    if not (backbone in MODELS or os.path.isdir(backbone)):  # noqa: PTH112 ("" is no folder)
+        raise ShotfitError(f"There is no folder '{backbone}'. Choose one that holds a model.")
+    return home_of(request).reopen(_opened(request), backbone=backbone).place
+
+
+def fetch_cloud_files(request: Request) -> int:
+    project = project_of(request)
+
+    def work(job: Job) -> Result:
+        files, failed = project.in_cloud, project.fetch_cloud_files(job.progress)
+        notes = [f"{file}: {why}" for file, why in list(failed.items())[:5]]
+        return Result(
+            f"Fetched {len(files) - len(failed):,} of {counted(len(files), 'file')}.", notes
+        )
+
+    return jobs_of(request).start("cloud", "Fetching files", work, "Those fetched so far are read.")
+
+
+def save_backup(request: Request) -> int:
+    project, jobs = project_of(request), jobs_of(request)
+
+    def work(_: Job) -> Result:
+        day = datetime.now(UTC).astimezone().date()
+        copy = jobs.new_file(f"{project.path.stem} {day}{project.path.suffix}")
+        with project.database.lock, transaction(project.path, verify=True):
+            copy.write_bytes(project.path.read_bytes())
+        return Result(f"Downloaded {copy.name}. It has your work, but not the pictures.", file=copy)
+
+    return jobs.start("backup", "Making a backup", work)
+
+
+def restore(project: Project, name: str) -> None:
+    """Go back to one of the automatic backups, after making one of the work as it is."""
+    if not (backup := next((own for own in backups(project.path) if own.name == name), None)):
+        raise ShotfitError("That backup is no longer there. Choose another.")
+    with project.database.lock:
+        with transaction(backup, verify=True):
+            content = backup.read_bytes()
+        project.database.back_up()
+        edition = str(project.database.settings.get("edition"))
+        is_safe = any(own.stem.endswith(edition) for own in backups(project.path))
+        write_atomically(project.path, content, is_replaceable=lambda _: is_safe)
+        project.refresh()
+
+
+def close_project(request: Request) -> None:
+    home_of(request).close(_opened(request))
+
+
+def _opened(request: Request) -> Opened:
+    opened: Opened = request.app.state.opened
+    return opened
+
+
+ROUTES = calls(
+    *(activity, dismiss_notes, pause, settings, add_folder, forget_folder, name_user, use_model),
+    *(fetch_cloud_files, save_backup, restore, close_project),
+)

@@ -1,0 +1,104 @@
+"""Long work in the app: progress, cancelling, and what it leaves."""
+
+import json
+import threading
+
+import pytest
+from sitting import colour, known, teach, write_archive
+
+from shotfit.app.jobs import Job
+from shotfit.common.errors import Wording, flag
+
+
+@pytest.fixture
+def app(serve, tmp_path):
+    return serve(write_archive(tmp_path / "archive", each=4))
+
+
+@pytest.fixture
+def halfway(monkeypatch):
+    """Holds the next job that has done something, until `go` is set."""
+    progress, reached, go = Job.progress, threading.Event(), threading.Event()
+
+    def held(job, done=0, total=0):
+        progress(job, done, total)
+        if done and not reached.is_set():
+            reached.set()
+            go.wait(60)
+            progress(job, done, total)
+
+    monkeypatch.setattr(Job, "progress", held)
+    yield reached, go
+    go.set()
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("sort_into", "has 12 pictures"),
+        ("tag_files", "Tagged 12 pictures"),
+        ("tag_catalogue", "in 12 rows"),
+        ("take", "Labelled 6 pictures"),
+    ],
+)
+def test_a_job_holds_up_nothing_and_can_be_cancelled_and_done_again(
+    app, halfway, tmp_path, name, words
+):
+    labels, (reached, go), archive = teach(app.field, each=2), halfway, tmp_path / "archive"
+    truth = {file.name: colour(file) for file in archive.iterdir()}
+    table = "file,label\n" + "".join(f"{file},{label}\n" for file, label in truth.items())
+    upload, every = app.upload("mine.csv", table), {"fields": [app.field.id], "unchecked": True}
+    arguments = {
+        "sort_into": {"folder": str(tmp_path / "sorted"), "unchecked": True},
+        "tag_files": every,
+        "tag_catalogue": every | {"upload": upload},
+        "take": {"source": {"kind": "table", "upload": upload}},
+    }[name]
+
+    id = app.call(name, **arguments)
+    assert reached.wait(60)
+    (shown,) = app.call("activity")["jobs"]
+    assert (shown["state"], 0 < shown["done"] <= shown["total"]) == ("running", True)
+    assert app.call("questions")
+    assert app.call("browse", words="red")
+    app.decide("describe", class_id="red", text="scarlet")
+    assert b"being done already" in app.request(f"api/{name}", arguments).content
+    assert app.call("quit_app") == [shown["title"]]
+    app.call("cancel", id=id)
+    go.set()
+    assert (ended := app.ended(id))["state"] == "cancelled"
+    assert (ended["file"], known(app.field), list(tmp_path.rglob("*.tmp"))) == (None, labels, [])
+    for copy in tmp_path.glob("sorted/*/*.png"):
+        assert copy.read_bytes() == (archive / copy.name).read_bytes()
+
+    assert (ended := app.ended(app.call(name, **arguments)))["state"] == "done"
+    app.field.project.worker.wait()
+    assert words in ended["words"]
+    assert known(app.field) == (truth if name == "take" else labels)
+
+
+def test_bad_requests_for_jobs_get_a_message(app, tmp_path):
+    teach(app.field, each=2)
+    for path, body, message in [
+        ("api/job", {"id": -1}, "no such job"),
+        ("api/tag_catalogue", {"upload": 7, "fields": [app.field.id]}, "Choose it again"),
+        ("api/save_table", {"fields": []}, "at least one field"),
+        ("api/sort_into", {"folder": "sorted"}, "whole path"),
+        ("api/preview", {"source": {"kind": "disk"}}, "Not understood"),
+    ]:
+        assert message in json.loads(app.request(path, body).content)["error"]
+    inside = app.ended(app.call("sort_into", folder=str(tmp_path / "archive" / "sorted")))
+    assert (inside["state"], "inside the archive" in inside["words"]) == ("failed", True)
+
+    upload = app.upload("../../mine.xlsx", "no workbook")
+    failed = app.ended(app.call("preview", source={"kind": "table", "upload": upload}))
+    assert (failed["state"], "mine.xlsx" in failed["words"]) == ("failed", True)
+    assert "scratch" not in failed["words"]
+    (stored,) = tmp_path.rglob("*mine.xlsx")
+    assert stored.is_relative_to(app.field.project.database.side)
+
+
+def test_the_app_names_a_control_where_a_command_names_a_flag(as_command, monkeypatch):
+    assert flag("encoding") == "--encoding"
+    monkeypatch.setattr(Wording, "is_app", True)
+    assert flag("encoding") == "“Encoding”"
