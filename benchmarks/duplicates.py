@@ -18,13 +18,13 @@ from common import hardware, peak_gigabytes, report
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 from shotfit.archive.duplicates import find_duplicates
-from shotfit.archive.duplicates.neighbours import close_pairs
 from shotfit.backbones import load_backbone
 from shotfit.common.defaults import BACKBONE
 from shotfit.datasets.sources import find_images
 from shotfit.features.cache import FeatureCache
 from shotfit.features.encoder import Encoder
 from shotfit.features.pictures import Pictures
+from shotfit.matching.neighbours import close_pairs
 
 
 def resized(image, chance):

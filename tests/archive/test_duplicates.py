@@ -8,22 +8,15 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
-from scipy.ndimage import gaussian_filter
+from scenes import at_night, on_a_stand, scene
 from torch.nn.functional import normalize
 
 from shotfit import ShotfitWarning
-from shotfit.archive.duplicates import find_duplicates, neighbours
+from shotfit.archive.duplicates import find_duplicates
 from shotfit.backbones import load_backbone
 from shotfit.features.encoder import Encoder
 from shotfit.features.pictures import Pictures
-
-
-def scene(seed, fine_seed=None):
-    """Detail at three scales, as a photograph has. The finest two may come from another seed."""
-    seeds = {14: seed, 5: fine_seed or seed, 2: fine_seed or seed}
-    noises = {s: np.random.default_rng([s, seeds[s]]).normal(size=(180, 240)) for s in seeds}
-    grey = 128 + sum(60 * sigma * gaussian_filter(noise, sigma) for sigma, noise in noises.items())
-    return Image.fromarray(grey.clip(0, 255).astype("u1")).convert("RGB")
+from shotfit.matching import neighbours
 
 
 def rescanned(image, chance):
@@ -82,6 +75,16 @@ def test_one_form_filled_in_twice_is_two_pictures(groups):
     assert groups(cards | {"again.jpg": card("Li").rotate(1, fillcolor="ivory")}) == [
         ["Li.png", "again.jpg"]
     ]
+
+
+def test_small_objects_and_night_frames_are_no_copies_even_if_the_stand_has_moved(groups):
+    images = {
+        f"{kind.__name__} {n}.png": kind(n) for kind in (on_a_stand, at_night) for n in (0, 1)
+    }
+    for n in 1, 2:
+        moved = on_a_stand(n).rotate(n, Image.BICUBIC, translate=(3, -2), fillcolor=(225, 228, 230))
+        images[f"moved {n}.png"] = moved
+    assert groups(images) == [["moved 1.png", "on_a_stand 1.png"]]
 
 
 def test_one_design_in_two_colours_is_two_pictures(groups):

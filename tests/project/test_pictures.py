@@ -8,12 +8,15 @@ from pathlib import Path
 import pytest
 import tiny
 from PIL import Image, ImageEnhance
+from scenes import at_night, on_a_stand, scene
 from sitting import add_comment, colour, known, opened, renumber, teach, write_archive
 from support import spy
 
 from shotfit import Project, ShotfitError, ShotfitWarning
 from shotfit.backbones import Backbone
 from shotfit.datasets.sources import read_dataset
+from shotfit.images.copies import thumbnail
+from shotfit.project.pictures import _is_retouched
 
 A, B = "blue-0000.png", "red-0008.png"
 
@@ -166,3 +169,11 @@ def test_a_vanished_drive_loses_nothing(few, small):
     small.rmdir()
     away.rename(small)
     assert known(few) == labels
+
+
+def test_another_object_on_the_same_stand_is_not_taken_for_a_retouched_picture():
+    def is_retouched(first, second):
+        return _is_retouched(*(thumbnail(own).tobytes() for own in (first, second)))
+
+    assert is_retouched(scene(0), ImageEnhance.Brightness(scene(0)).enhance(1.1))
+    assert not any(is_retouched(kind(0), kind(1)) for kind in (on_a_stand, at_night))

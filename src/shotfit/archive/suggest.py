@@ -23,6 +23,7 @@ from shotfit.fitting.keywords import learn_keywords
 from shotfit.fitting.learning import learn_from_index
 from shotfit.images.decoding import name_of
 from shotfit.images.walking import identity
+from shotfit.matching.bursts import bursts
 from shotfit.predictions.rows import Row
 from shotfit.scoring.keywords import score_keywords
 from shotfit.scoring.predictor import Predictor
@@ -32,6 +33,8 @@ from shotfit.training.contract import unit
 __all__ = ["suggestions"]
 
 GUESSES = 3  # for each suggested picture
+# Another frame of a picture's burst is among so many nearest to it, and at least this near.
+_MOST_FRAMES, _FRAMES_COSINE = 8, 0.85
 
 Positions = Sequence[int] | NDArray[np.intp]
 
@@ -106,7 +109,9 @@ def suggest(
 ) -> list[int]:
     """The positions most worth labelling next, the best first. Those `passed` are never offered.
 
-    A large archive is sampled, anew for each number of labels, so the time does not grow with it.
+    Frames of a burst that has been offered or labelled come last, and only those that may be such
+    are opened. A large archive is sampled, anew for each number of labels, so the time does not
+    grow with it.
     """
     known = np.asarray(labelled, np.intp)
     is_taken = np.isin(pictures.places, pictures.places[np.append(known, passed).astype(np.intp)])
@@ -116,10 +121,37 @@ def suggest(
         if len(chosen) == count:
             break
         pool = np.sort(waiting[start : start + coverage.POOL])
-        layers = _layers(pictures, np.concatenate([pool, known, np.array(chosen, np.intp)]))
+        places = np.concatenate([pool, known, np.array(chosen, np.intp)])
+        layers = _layers(pictures, places)
         order = coverage.most_useful(layers, _doubt(pictures.subset(pool), predictor))
-        chosen += pool[list(islice(order, count - len(chosen)))].tolist()
+        paths, taken = pictures.subset(places).paths, range(len(pool), len(places))
+        chosen += pool[_one_a_burst(order, count - len(chosen), taken, paths, layers[0])].tolist()
     return chosen
+
+
+def _one_a_burst(
+    order: Iterable[int],
+    count: int,
+    taken: Iterable[int],
+    paths: Sequence[str],
+    pooled: coverage.Matrix,
+) -> list[int]:
+    """The first `count` in `order`, with those of an earlier one's burst put off."""
+    waiting, earlier = iter(order), set(taken)
+    fresh: list[int] = []
+    repeats: list[int] = []
+    while len(repeats) < _MOST_FRAMES * count and (some := [*islice(waiting, count - len(fresh))]):
+        near: dict[int, set[int]] = {}
+        for at, cosines in zip(some, pooled[some] @ pooled.T, strict=True):
+            close = np.flatnonzero(cosines > _FRAMES_COSINE)
+            ranked = close[np.argsort(-cosines[close])[:_MOST_FRAMES]].tolist()
+            near[at] = earlier.intersection(ranked)
+            earlier.add(at)
+        opened = sorted({each for at in some if near[at] for each in (at, *near[at])})
+        burst = dict(zip(opened, bursts([paths[at] for at in opened]), strict=True))
+        for at in some:
+            (repeats if any(burst[at] == burst[other] for other in near[at]) else fresh).append(at)
+    return [*fresh, *repeats][:count]
 
 
 def look_alikes(

@@ -166,6 +166,11 @@ def print_report(report: "FitReport", method: str) -> None:
             method: (percent(report.estimated_accuracy), likely),
         }
         print_table((f"  {name}", *cells) for name, cells in rows.items() if cells[0] != "-")
+    if report.independent < report.held_out:
+        print(
+            f"Copies, and frames of one burst, were tested together, so those {report.held_out} "
+            f"images count as {report.independent}."
+        )
     if report.interval and report.caveat:
         print(report.caveat)
     if report.interval and report.unscored:

@@ -93,7 +93,7 @@ def assess(predictor: Predictor, request: Request, task: Task) -> tuple[FitRepor
         return replace(report, basis=_why_no_estimate(method, task, val, can_refit)), 1.0
 
     weights, scored = balancing_weights(held.images.targets), set(held.images.targets.tolist())
-    pictures = held.images.groups.bincount(weights)  # copies are one piece of evidence
+    pictures = held.images.groups.bincount(weights)  # a burst is one piece of evidence
     count = float(1 / pictures.square().sum()) * (_FOLDS_WORTH if held is crossed else 1)
     report = replace(
         report,
@@ -105,6 +105,7 @@ def assess(predictor: Predictor, request: Request, task: Task) -> tuple[FitRepor
         zero_shot_accuracy=_accuracy(zero_shot) if zero_shot else None,
         probe_accuracy=_accuracy(probe) if probe else None,
         held_out=len(held.images),
+        independent=len(held.images.groups.unique()),
         basis=basis,
         unscored=tuple(label for number, label in enumerate(labels) if number not in scored),
         weakest=_weakest(held, labels),
@@ -117,7 +118,9 @@ def _why_no_estimate(method: Method, task: Task, val: Images | None, can_refit: 
     if val:
         return "the validation images show only one class"
     if can_refit or not method.traits.learns:
-        return "with one image a class, none is left to test on"
+        is_repeated = len(task.train.groups.unique()) < len(task.train)
+        one = "one picture or burst of frames" if is_repeated else "one image"
+        return f"with {one} a class, none is left to test on"
     if task.val:
         return "the validation images chose settings, so they cannot also score them"
     return f"it would take more fits of {method.name}; give other labelled images as {flag('val')}"

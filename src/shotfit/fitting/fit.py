@@ -69,7 +69,10 @@ def fit_unassessed(
     given_val = intake.readable(_within(request, classes))
     val = intake.apart_from(data.images, given_val)
     if copies := len(given_val) - len(val):
-        warn(f"{copies} of the validation images are also training images, and are left out.")
+        warn(
+            f"{copies} of the validation images are also training images, or frames of their "
+            "bursts, and are left out."
+        )
     # An archive often holds the labelled pictures too. Learning from those twice would flatter.
     unlabelled = intake.apart_from((*data.images, *val.images), intake.readable(_sampled(request)))
     task = Task(

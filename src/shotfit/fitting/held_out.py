@@ -35,8 +35,9 @@ def score(predictor: Predictor, images: Images) -> Scored:
 
 
 def fold_count(images: Images) -> int:
-    """No more than a class has images: one that alone lost an image would be at a disadvantage."""
-    return min(_MOST_FOLDS, max(2, round(len(images) / len(images.targets.unique()))))
+    """No more than a class has pictures: one that alone lost one would be at a disadvantage."""
+    pictures, classes = len(images.groups.unique()), len(images.targets.unique())
+    return min(_MOST_FOLDS, max(2, round(pictures / classes)))
 
 
 def share_learned(images: Images) -> float:

@@ -1,26 +1,20 @@
-"""Reading each image once before a fit, to set aside the unreadable and to find copies."""
+"""Reading each image once before a fit, to set aside the unreadable and to find bursts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from shotfit.common.errors import UnreadableImageError, warn
 from shotfit.common.progress import track
 from shotfit.common.streams import prefetched
 from shotfit.datasets.dataset import Dataset
 from shotfit.features.encoder import Encoder
-from shotfit.images.copies import first_copies, thumbnail
-from shotfit.images.decoding import ImageSource, content_digest
+from shotfit.images.decoding import ImageSource
+from shotfit.images.pages import warn_of_pages
+from shotfit.images.sketches import Sketch, sketch
+from shotfit.matching.bursts import bursts_of
 from shotfit.training.task import Images
-
-
-class _Seen(NamedTuple):
-    digest: bytes
-    thumbnail: NDArray[np.uint8]
 
 
 @dataclass
@@ -28,7 +22,7 @@ class Intake:
     encoder: Encoder
     progress: bool
     unreadable: dict[str, str] = field(default_factory=dict)
-    _seen: dict[int, _Seen] = field(default_factory=dict)
+    _seen: dict[int, Sketch] = field(default_factory=dict)
 
     def readable(self, data: Dataset) -> Dataset:
         kept = []
@@ -40,11 +34,13 @@ class Intake:
             else:
                 self._seen[id(data.images[index])] = result
                 kept.append(index)
+        warn_of_pages(data.images)
         return data.subset(kept)
 
     def apart_from(self, earlier: Sequence[ImageSource], data: Dataset) -> Dataset:
-        """Without the pictures that are also among `earlier`."""
-        firsts = self._first_copies((*earlier, *data.images))[len(earlier) :] if data else []
+        """Without the pictures that are also among `earlier`, or of one burst with one of them."""
+        both = (*earlier, *data.images) if data else ()
+        firsts = self._bursts(both, [0] * len(both))[len(earlier) :]
         return data.subset(index for index, first in enumerate(firsts) if first >= len(earlier))
 
     def digest(self, image: ImageSource) -> bytes:
@@ -52,16 +48,16 @@ class Intake:
 
     def images(self, data: Dataset) -> Images:
         """`data` must have passed through `readable`."""
-        numbers = torch.tensor([data.targets, self._first_copies(data.images)], dtype=torch.long)
-        targets, copies = numbers.to(self.encoder.backbone.device)
-        return Images(data.images, targets, copies, self.encoder, self.progress)
+        numbers = data.targets, self._bursts(data.images, data.targets)
+        targets, groups = torch.tensor(numbers, dtype=torch.long).to(self.encoder.backbone.device)
+        return Images(data.images, targets, groups, self.encoder, self.progress)
 
-    def _first_copies(self, images: Sequence[ImageSource]) -> list[int]:
-        return first_copies([self._seen[id(image)].thumbnail for image in images])
+    def _bursts(self, images: Sequence[ImageSource], targets: Sequence[int]) -> list[int]:
+        return bursts_of(images, [self._seen[id(image)] for image in images], targets)
 
 
-def _read(source: ImageSource) -> _Seen | UnreadableImageError:
+def _read(source: ImageSource) -> Sketch | UnreadableImageError:
     try:
-        return _Seen(content_digest(source), thumbnail(source))
+        return sketch(source)
     except UnreadableImageError as error:
         return error

@@ -46,6 +46,8 @@ class FitReport:
         suspects: Images that look mislabelled.
         unreadable: The reason for each file that could not be read.
         caveat: Why these labels make a poor test, if they were guessed or specially chosen.
+        independent: How many of `held_out` are separate evidence: copies of a picture, or the
+            frames of a burst, count as one.
     """
 
     images: int
@@ -63,6 +65,7 @@ class FitReport:
     suspects: tuple[Suspect, ...] = ()
     unreadable: dict[str, str] = field(default_factory=dict)
     caveat: str = ""
+    independent: int = 0
 
 
 @dataclass(frozen=True)

@@ -21,11 +21,13 @@ from shotfit.images.cloud import is_in_cloud
 from shotfit.images.copies import thumbnail
 from shotfit.images.decoding import content_digest
 from shotfit.images.identity import picture_hash
+from shotfit.images.pages import page_count
 from shotfit.project.database import Database
 from shotfit.project.labels import now
 
 _LABELLED = "SELECT picture FROM labels WHERE class >= 0"
 _LEAST_CORRELATION, _MOST_TINT = 0.95, 24  # of a retouched picture's thumbnail with the earlier one
+_LEAST_FILLED, _BLANK = 0.2, 12  # of a picture, by more than so many levels from its usual colour
 _LONGEST_TICK = 2.1  # seconds, of a disk's clock
 
 
@@ -113,7 +115,7 @@ def reconcile(database: Database, files: Mapping[str, File]) -> dict[str, File]:
         new: old
         for new, old, before in changes
         if old in labelled and old not in paths and new in paths and new not in labelled
-        if before and _is_retouched(before, _thumbnail(paths[new]))
+        if before and _is_retouched(before, _thumbnail(paths[new])) and page_count(paths[new]) == 1
     }
     if left or unasked or retouched:
         with database.writing(is_work=False) as connection:
@@ -169,6 +171,9 @@ def _is_retouched(before: bytes, after: bytes) -> bool:
     side = round((len(before) / 3) ** 0.5)
     old, new = (np.frombuffer(own, np.uint8).reshape(side, side, 3) for own in (before, after))
     if np.ptp(old.mean((0, 1)) - new.mean((0, 1))) > _MOST_TINT:
+        return False
+    # In a night frame, or beside a colour chart, what a thumbnail hardly shows may be the subject.
+    if np.mean(np.abs(old - np.median(old, (0, 1))).max(2) > _BLANK) < _LEAST_FILLED:
         return False
     first, second = (own.mean(2) - own.mean() for own in (old, new))
     turned = (np.rot90(own, turns) for own in (second, second.T) for turns in range(4))

@@ -23,7 +23,7 @@ EpochWatcher = Callable[[nn.Module, int, int], None]
 
 @dataclass
 class Images:
-    """Images with their class numbers. Copies of one picture share a number in `groups`."""
+    """Images with their class numbers. Copies, and frames of a burst, share one in `groups`."""
 
     sources: Sequence[ImageSource]
     targets: Tensor
@@ -95,7 +95,7 @@ class Images:
         return has_another
 
     def folds(self, count: int) -> Iterator[tuple[Tensor, Tensor]]:
-        """Indices to fit on and to hold out. Copies stay together, and no class is emptied."""
+        """Indices to fit on and to hold out. Groups stay together, and no class is emptied."""
         order = torch.randperm(len(self), generator=torch.Generator().manual_seed(0)).tolist()
         targets, groups = self.targets.tolist(), self.groups.tolist()
         turns: dict[int, int] = {}

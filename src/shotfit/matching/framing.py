@@ -6,17 +6,16 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from shotfit.images.decoding import decode
+from shotfit.images.decoding import ImageSource, decode
 
-FINEST = 128  # pixels a side
 _PLAIN = 12  # grey levels within which a margin counts as plain
 _LEAST_INSIDE = 0.6  # of each side
 
 
-def framings(path: str) -> list[Image.Image]:
-    """The picture, no larger than is needed, and again without its margin if it has one."""
-    whole = decode(path, at_least=FINEST)
-    whole = whole.reduce(max(1, min(whole.size) // (2 * FINEST)))
+def framings(source: ImageSource, side: int) -> list[Image.Image]:
+    """The picture, no larger than `side` needs, and again without its margin if it has one."""
+    whole = decode(source, at_least=side)
+    whole = whole.reduce(tuple(max(1, own // side) for own in whole.size))
     grey = np.asarray(whole.convert("L"), np.int16)
     depth = max(1, min(grey.shape) // 30)
     sides = grey[:depth], grey[-depth:], grey[:, :depth], grey[:, -depth:]
@@ -32,16 +31,6 @@ def framings(path: str) -> list[Image.Image]:
 def grey_square(picture: Image.Image, side: int) -> Tensor:
     square = picture.convert("F").resize((side, side), Image.Resampling.BICUBIC)
     return torch.from_numpy(np.array(square))
-
-
-def colours_clash(first: Image.Image, second: Image.Image) -> bool:
-    """One design in red and in blue is two pictures. A cast, or a grey copy, is no clash."""
-    ours, theirs = (
-        np.asarray(picture.resize((8, 8)).convert("YCbCr"), float)[..., 1:] - 128
-        for picture in (first, second)
-    )
-    strengths = [np.sqrt(2 * np.mean(chroma**2)) for chroma in (ours, theirs)]
-    return bool(min(strengths) > 15 and 2 * np.mean(ours * theirs) < 0.5 * np.prod(strengths))
 
 
 def _longest_run(flags: NDArray[np.bool_]) -> tuple[int, int]:

@@ -1,26 +1,28 @@
-"""From an archive's features to its groups of copies: candidates first, then their pixels."""
+"""Finding the same picture in several files: candidates by features first, then their pixels."""
 
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from functools import lru_cache
 
 import torch
 from scipy.cluster.hierarchy import DisjointSet
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from shotfit.archive.duplicates.framing import framings, grey_square
-from shotfit.archive.duplicates.neighbours import close_pairs
-from shotfit.archive.duplicates.overlay import SKETCH, first_look, is_same_picture, outline
 from shotfit.common.errors import UnreadableImageError, warn
 from shotfit.common.progress import track
 from shotfit.common.streams import prefetched
 from shotfit.features.pictures import Pictures
+from shotfit.matching.copies import ALIGNED, SKETCH, Comparer
+from shotfit.matching.framing import framings, grey_square
+from shotfit.matching.neighbours import close_pairs
+from shotfit.matching.overlay import outline, overlay
+
+__all__ = ["find_duplicates"]
 
 _CANDIDATES = 4  # for each picture by its features, and as many by its outline
 _BATCH = 128
+_PROMISING = 0.75  # the correlation of their detail that two sketches need
 
 
 def find_duplicates(pictures: Pictures, *, progress: bool = False) -> list[list[str]]:
@@ -43,13 +45,10 @@ def find_duplicates(pictures: Pictures, *, progress: bool = False) -> list[list[
     paths = [names[0] for names in identical]
     groups = DisjointSet(range(len(paths)))
 
-    framed = lru_cache(maxsize=256)(framings)
-    for (first, ours), (second, theirs), warp in _candidates(pictures, paths, progress):
-        with suppress(UnreadableImageError, IndexError):  # The file changed a moment ago.
-            if not groups.connected(first, second) and is_same_picture(
-                framed(paths[first])[ours], framed(paths[second])[theirs], warp
-            ):
-                groups.merge(first, second)
+    comparer = Comparer(paths)
+    for (a, ours), (b, theirs), warp in _candidates(pictures, paths, progress):
+        if not groups.connected(a, b) and comparer.is_copy(a, b, warp, (ours, theirs)):
+            groups.merge(a, b)
     found = (sorted(name for at in group for name in identical[at]) for group in groups.subsets())
     return sorted(group for group in found if len(group) > 1)
 
@@ -77,7 +76,8 @@ def _candidates(
 
     batches = torch.tensor(sorted(pairs)).split(_BATCH)
     for batch in track(batches, "Comparing", len(batches), progress):
-        is_promising, warps = first_look(sketches[batch[:, 0]], sketches[batch[:, 1]])
+        warps, correlation, *_ = overlay(*sketches[batch.T], levels=[(16, 6), (SKETCH, 3)])
+        is_promising = correlation > _PROMISING
         for (a, b), warp in zip(batch[is_promising].tolist(), warps[is_promising], strict=True):
             yield owners[a], owners[b], warp
 
@@ -85,7 +85,7 @@ def _candidates(
 def _sketched(paths: Sequence[str], progress: bool) -> tuple[list[tuple[int, int]], Tensor]:
     def sketch(path: str) -> list[Tensor] | UnreadableImageError:
         try:
-            return [grey_square(picture, SKETCH) for picture in framings(path)]
+            return [grey_square(picture, SKETCH) for picture in framings(path, ALIGNED)]
         except UnreadableImageError as error:
             return error
 
