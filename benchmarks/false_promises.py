@@ -5,6 +5,8 @@
 Each try has a project's own line, stopping rule and risk. The model stays as bad as it was, and the
 owner undoes the answers, so that every try is a fresh chance of luck. One owner also settles for
 90% whenever the answers of a failed check show that much.
+
+For keywords it is one try at the first risk of 7%, of models that are just short of the target.
 """
 
 import sys
@@ -13,6 +15,7 @@ from functools import cache
 import numpy as np
 from common import report
 
+from shotfit.archive.audit import betting
 from shotfit.archive.audit.sequential import Terms, plan, risk_of, tolerated
 from shotfit.project.checks import AT_ONCE
 
@@ -55,6 +58,26 @@ def is_misled(are_wrong, risks, settles, random):
     return False
 
 
+def is_misled_by_keywords(given, wrong, random):
+    order = betting.order(given, random.random(len(given)))
+    terms, wrong, n = betting.Terms(given[order], risk_of(1)), wrong[order].tolist(), 0
+    while (now := terms.outcome(wrong[:n], TARGET)).passed is None:
+        n += min(AT_ONCE, now.least_more)
+    return now.passed and sum(wrong[n:]) > tolerated(terms.given[n:].sum(), TARGET)
+
+
+def wrong_keywords(given, random):
+    """Ways for 5.05% of them to be wrong."""
+    mistakes, owners = round(0.0505 * given.sum()), np.arange(SIZE).repeat(given)
+    orders = {
+        "each by itself": random.permutation(owners),
+        "all of a picture together": owners,
+        "those of the pictures with most": owners[np.argsort(-given[owners], kind="stable")],
+        "those of the pictures with fewest": owners[np.argsort(given[owners], kind="stable")],
+    }
+    return {name: np.bincount(own[:mistakes], minlength=SIZE) for name, own in orders.items()}
+
+
 def main(sittings=2000):
     shared = [risk_of(attempt + 1) for attempt in range(TRIES)]
     owners = {
@@ -68,6 +91,10 @@ def main(sittings=2000):
             ends = (is_misled(model(random.random(SIZE)), *habits, random) for _ in range(sittings))
             shares[owner] = float(sum(ends) / sittings)
         report(model=name, sittings=sittings, **shares)
+    given = random.poisson(3, SIZE)
+    for name, wrong in wrong_keywords(given, random).items():
+        ends = (is_misled_by_keywords(given, wrong, random) for _ in range(sittings))
+        report(wrong_keywords=name, sittings=sittings, one_try=float(sum(ends) / sittings))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
     python benchmarks/teach_decisions.py data/eurosat/test
     python benchmarks/teach_decisions.py data/leaves/fields.csv --column stress
     python benchmarks/teach_decisions.py data/products/fields.csv --column type --labels 456
+    python benchmarks/teach_decisions.py data/scenes/keywords.csv --column keywords --multi-label
 
 Published labels stand in for an owner who starts with no labels and no names. Every picture that
 they are shown counts as one decision. Each run starts from four other random pictures.
@@ -12,6 +13,7 @@ With --labels, the owner only teaches, and the model's other guesses are scored 
 
 import argparse
 import csv
+import os
 import random
 import statistics
 import tempfile
@@ -20,6 +22,7 @@ from pathlib import Path
 from common import hardware, report
 
 from shotfit import Project
+from shotfit.tabular.keywords import split_keywords
 
 TARGET, WANTED, SCREENFUL, FIRST = 0.95, 0.8, 12, 4
 
@@ -60,7 +63,13 @@ def finish(field, truth, spent, is_whole):
             checks.append((before, advice.plan.answers, spent - before, has_passed))
         else:
             spent += taught(field, truth, SCREENFUL)
-    right = [row.label == truth[row.path] for row in field.rows() if row.status == "ok"]
+    assured = [row for row in field.rows() if row.status == "ok"]
+    right = [row.label == truth[row.path] for row in assured]
+    if field.multiple:
+        right = [keyword in truth[row.path] for row in assured for keyword in row.labels]
+        wanted = sum(len(truth[row.path]) for row in assured)
+        figures |= {"missing": wanted - sum(right), "said_to_be_missing": now.missing}
+        figures["found"] = sum(right) / wanted if wanted else None
     return figures | {
         "to_the_end": spent if is_whole else None,
         "assured_right": statistics.fmean(right) if right else None,
@@ -83,15 +92,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("archive", type=Path, help="class folders, or a table beside images/")
     parser.add_argument("--column")
+    parser.add_argument("--multi-label", action="store_true")
     parser.add_argument("--labels", type=int)
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--to-the-end", action="store_true")
     given = parser.parse_args()
     truth, runs = read_truth(given.archive, given.column), []
-    folder = given.archive.with_name("images") if given.column else given.archive
+    if given.multi_label:
+        truth = {path: split_keywords(cell) for path, cell in truth.items()}
+    folder = os.path.commonpath(truth)
     with tempfile.TemporaryDirectory() as desk, Project(Path(desk, "project"), folder) as project:
         for run in range(given.runs):
-            field = project.field(f"run {run}")  # Fields share only the features.
+            field = project.field(
+                f"run {run}", given.multi_label
+            )  # Fields share only the features.
             spent = labelled(field, truth, random.Random(run).sample(sorted(truth), FIRST))
             if given.labels:
                 runs.append(score(field, truth, spent, given.labels))

@@ -12,6 +12,7 @@ import shutil
 import sqlite3
 import tempfile
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from unittest import mock
 
@@ -56,6 +57,7 @@ class Owner(RuleBasedStateMachine):
         self.desk, self.backbone = Path(tempfile.mkdtemp()).resolve(), backbone
         self.numbers, self.files, self.table = itertools.count(1), {}, {}
         self.past = [{"classes": {}, "labels": {}, "imported": set(), "said": {}, "rows": {}}]
+        self.past[0]["fields"] = {}  # of keywords, by name
         self.future, self.checks = [], 0
         (archive := self.desk / "archive").mkdir()
         self.archive = archive
@@ -218,6 +220,62 @@ class Owner(RuleBasedStateMachine):
             self.field.take_labels(table)
             self.keep(self.imported(rows))
 
+    # Fields of keywords: each has their names, each picture's answers, and which are labelled.
+
+    @rule(edit=st.sampled_from(["add", "add", "rename", "remove"]), one=ANY, name=NAMES)
+    def edit_a_field(self, edit, one, name):
+        fields = (state := self.draft())["fields"]
+        edit, old = (edit, one_of(fields, one)) if fields else ("add", None)
+        is_taken = name in fields and (edit == "add" or (edit == "rename" and name != old))
+        arguments = {"add": (name, True), "rename": (old, name), "remove": (old,)}[edit]
+        refusal = pytest.raises(ShotfitError, match="already") if is_taken else nullcontext()
+        with refusal, self.project.edit() as draft:
+            getattr(draft, f"{edit}_field")(*arguments)
+        if not is_taken:
+            own = (set(), {}, set()) if edit == "add" else fields.pop(old)
+            fields |= {} if edit == "remove" else {name: own}
+            self.keep(state)
+
+    @precondition(lambda self: self.past[-1]["fields"])
+    @rule(one=ANY, lists=st.dictionaries(ANY, st.sets(NAMES), min_size=1, max_size=3), name=NAMES)
+    def label_two_fields(self, one, lists, name):
+        lists = self.chosen(lists)
+        state = self.labelled(dict.fromkeys(lists, name))
+        keywords, answers, whole = state["fields"][field := one_of(state["fields"], one)]
+        self.project.label({self.archive / f: {"label": name, field: lists[f]} for f in lists})
+        keywords.update(*lists.values())
+        for file, has in lists.items():
+            answers[self.files[file]] = {keyword: keyword in has for keyword in keywords}
+            whole.add(self.files[file])
+        self.keep(state, even_if_the_same=True)
+
+    @precondition(lambda self: self.past[-1]["fields"])
+    @rule(one=ANY, said=st.dictionaries(ANY, st.booleans(), min_size=1, max_size=4), name=NAMES)
+    def answer_one_keyword(self, one, said, name):
+        state, said = self.draft(), self.chosen(said)
+        keywords, answers, whole = state["fields"][field := one_of(state["fields"], one)]
+        self.project.field(field).answer(name, {self.archive / f: has for f, has in said.items()})
+        keywords.add(name)
+        for file, has in said.items():
+            (own := answers.setdefault(self.files[file], {}))[name] = has
+            whole.update([self.files[file]] * (own.keys() == keywords))
+        self.keep(state, even_if_the_same=True)
+
+    @precondition(lambda self: any(own[0] for own in self.past[-1]["fields"].values()))
+    @rule(one=ANY, old=ANY, into=ANY)
+    def merge_or_remove_a_keyword(self, one, old, into):
+        fields = (state := self.draft())["fields"]
+        field = one_of([name for name in fields if fields[name][0]], one)
+        keywords, answers, _ = fields[field]
+        old, into = one_of(keywords, old), one_of(keywords, into)
+        with self.project.field(field).edit() as draft:
+            draft.remove(old) if old == into else draft.merge(old, into)
+        keywords.remove(old)
+        for own in answers.values():
+            if own.pop(old, None) and old != into:
+                own[into] = True
+        self.keep(state)
+
     # Files
 
     @rule(suffix=st.sampled_from([".jpg", ".png"]))
@@ -313,8 +371,18 @@ class Owner(RuleBasedStateMachine):
 
     @invariant()
     def each_label_is_on_its_picture_and_no_guess_is_one(self):
-        assert self.actual() == self.expected(state := self.past[-1])
+        state = self.past[-1]
+        assert self.actual() == self.expected(state)
         assert sorted(self.field.classes) == sorted(own[0] for own in state["classes"].values())
+        fields = {own.name: own.labels for own in self.project.fields()[1:]}
+        assert fields.keys() == state["fields"].keys()
+        ids = self.project.pictures_at(self.archive / file for file in self.files)
+        for name, (keywords, answers, whole) in state["fields"].items():
+            labels = fields[name]
+            assert {own.label for own in labels.classes.values()} == keywords
+            for id, picture in zip(ids, self.files.values(), strict=True):
+                said = {labels.name(key): has for key, has in labels.answers(id).items()}
+                assert (said, id in labels.taught) == (answers.get(picture, {}), picture in whole)
         assert self.checks or "ok" not in {row.status for row in self.field.rows()}
 
 

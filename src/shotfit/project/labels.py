@@ -76,11 +76,11 @@ class Labels:
 
     def answer(self, picture: str, keyword: int) -> bool | None:
         """Whether it has the keyword. None if it has not been asked."""
-        return answers_in(self.labels.get(picture, ()), {keyword}).get(keyword)
+        return _answers_in(self.labels.get(picture, ()), {keyword}).get(keyword)
 
     def answers(self, picture: str) -> dict[int, bool]:
         """The same for each of the keywords that it has been asked about."""
-        return answers_in(self.labels.get(picture, ()), self.classes.keys())
+        return _answers_in(self.labels.get(picture, ()), self.classes.keys())
 
     def words(self, picture: str) -> str:
         """Its label, or its keywords, as a table has them."""
@@ -147,7 +147,7 @@ class Labels:
         return {loose(own.label): id for id, own in self.classes.items()}
 
 
-def answers_in(each: tuple[Label, ...], keywords: Set[int]) -> dict[int, bool]:
+def _answers_in(each: tuple[Label, ...], keywords: Set[int]) -> dict[int, bool]:
     asked = ids_in(each[0].asked) & keywords if each else ()
     given = {own.class_id: bool(own.has) for own in each if own.class_id in keywords}
     return dict.fromkeys(asked, False) | given

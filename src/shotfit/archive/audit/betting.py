@@ -1,9 +1,9 @@
 """A check of keywords, which may stop at any time although one picture's are wrong together.
 
 N pictures have been given keywords, and M of those keywords are wrong. Picture i has a weight c_i,
-which is its number of keywords, and the pictures are drawn one by one with chances in proportion to
-their weights. The t-th shows that a share x_t of its weight is wrong. Whatever the mistakes have to
-do with each other, the mean of x_t is then
+its number of keywords (1/4 for none), and the pictures are drawn one by one with chances in
+proportion to their weights. The t-th shows that a share x_t of its weight is wrong. Whatever the
+mistakes have to do with each other, the mean of x_t is then
 
     m_t = (M - the mistakes found so far) / (the weight that is left).
 
@@ -38,7 +38,7 @@ from shotfit.archive.audit.sequential import (
 )
 
 _STAKES, _SHARES = np.array([0.98, 0.85, 0.6, 0.3]), np.array([0.35, 0.35, 0.2, 0.1])
-_LEAST_WEIGHT = 0.5  # so that a picture with no keyword is drawn too, to see what it lacks
+_LEAST_WEIGHT = 0.25  # so that a picture with no keyword is drawn too, to see what it lacks
 # A check is given up once a rate of mistakes under this share of the allowed one is this unlikely.
 _PASSABLE, _HOPELESS = 0.8, 0.03
 _MOST_MISTAKES = 20  # and at the latest, after the answers in which the target allows this many

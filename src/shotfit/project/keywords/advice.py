@@ -10,6 +10,8 @@ from shotfit.archive.audit.sequential import Plan
 
 _WEIGHED = 2000  # pictures, which stand for the others
 _LINES = 12
+# A model's surest keywords are wrong less often than it says: by about this power of its odds.
+_BOLDER = 1.3
 _FEW = 0.5  # keywords to expect, below which a picture may be assured to have none
 
 
@@ -60,19 +62,20 @@ def best_plan(
     """
     if not len(sure := np.sort(chances[guessed])):
         return None
-    scale, plans, wanted = size / len(chances), [], guessed.sum(1)
+    scale, plans, wanted = size / len(chances), [], (chances * guessed).sum(1)
     for line in np.unique(sure[(len(sure) * np.linspace(0, 0.95, _LINES) ** 2).astype(int)]):
         is_covered, given = covered_by(line, chances, guessed)
         counts, kept = given.sum(1)[is_covered], sure[sure >= line]
-        rate = min(1.0, float(1 - kept.mean()) + excess)
+        doubts = (1 - kept) ** _BOLDER
+        rate = min(1.0, float((doubts / (doubts + kept**_BOLDER)).mean()) + excess)
         own = betting.forecast(counts, rate, target, risk, round(scale * len(counts)))
-        shares = np.where(counts, counts / wanted[is_covered].clip(1), 1)
+        shares = np.divide((chances * given).sum(1), wanted, np.ones(len(wanted)), where=wanted > 0)
         missing = 1 - float(kept.sum() / chances[is_covered].sum())
-        facts = float(line), rate, max(0.0, missing), round(scale * float(shares.sum()))
+        facts = float(line), rate, max(0.0, missing), round(scale * float(shares[is_covered].sum()))
         plans.append(
             KeywordPlan(target, own.covered, own.answers, own.chance, own.is_likely, *facts)
         )
-    return max(plans, key=lambda p: (p.is_likely, max(0, p.chance * p.worth - p.answers), p.worth))
+    return max(plans, key=lambda p: (p.is_likely, p.chance * max(1, p.worth - p.answers), p.line))
 
 
 def stand_ins(positions: NDArray[np.intp]) -> NDArray[np.intp]:

@@ -9,7 +9,7 @@ from shotfit.datasets.classes import Class
 from shotfit.datasets.dataset import Keywords
 from shotfit.datasets.projects import NONE, SKIPPED, as_bits, ids_in
 from shotfit.project.drafts import Draft
-from shotfit.project.labels import Label, answers_in, class_item, counted
+from shotfit.project.labels import Label, class_item, counted
 from shotfit.tabular.keywords import has_semicolon, levels
 from shotfit.tabular.text import loose
 
@@ -68,7 +68,8 @@ class KeywordDraft(Draft):
                     own[id] = Label(id, at in has, *self._by, is_imported=True)
             if is_whole:
                 bits = as_bits(every | ids_in(whole.asked) if whole else every)
-                own[NONE] = Label(NONE, True, *self._by, is_imported=True, asked=bits)
+                if not (whole and whole.asked == bits):
+                    own[NONE] = Label(NONE, True, *self._by, is_imported=True, asked=bits)
             self._store(picture, own)
             taken += self._labels.get(picture) != was
         self.title = f"Took the keywords of {counted(taken, 'picture')}"
@@ -93,19 +94,12 @@ class KeywordDraft(Draft):
         self._store(picture, given | {NONE: whole})
 
     def _move(self, id: int, into: int | None) -> None:
-        """The merged keyword is there if either was, and is not only if both were asked about."""
-        both = set(filter(None, [id, into]))
-        for picture, each in list(self._labels.items()):
-            if not (answers := answers_in(each, both)):
-                continue
-            own = self._rows(picture)
-            if into and not answers.get(into):
-                if answers.get(id):
-                    self._set(picture, into, own[id]._replace(class_id=into))
-                elif len(answers) < len(both):
-                    self._set(picture, into, None)
-            if id in own:
-                self._store(picture, {k: v for k, v in self._rows(picture).items() if k != id})
+        """To have the old keyword is to have the new one. To lack it says nothing of the new."""
+        for picture in [p for p, each in self._labels.items() if id in (o.class_id for o in each)]:
+            old = (own := self._rows(picture)).pop(id)
+            if into and old.has and not (into in own and own[into].has):
+                own[into] = old._replace(class_id=into)
+            self._store(picture, own)
 
     def _implied(self, ids: Set[int]) -> set[int]:
         """With those above them: what is in Paris is in France, if both are keywords."""
