@@ -163,6 +163,14 @@ def test_a_name_wins_over_its_link_and_a_lost_link_is_explained():
         labels(csv("image,label\nView,cat\nView,dog\n"))
 
 
+@pytest.mark.parametrize("start", ["", "old/all/", "D:\\pics\\all\\", "https://x.org/all/"])
+def test_one_name_in_many_folders(start):
+    pictures(*(f"all/site {n}/DCIM/1.jpg" for n in range(6)))
+    table = csv("".join(f"{start}site {n}/DCIM/1.jpg,{n}\n" for n in (4, 2)))
+    found = read_dataset(table, "train", images=Path("pics")).images
+    assert [Path(file).parts[1:3] for file in found] == [("all", "site 4"), ("all", "site 2")]
+
+
 @pytest.mark.parametrize("names", [("INV-00007.jpg", "INV-00014.jpg"), ("7.jpg", "14.jpg")])
 def test_a_formatted_number_names_a_file_as_it_is_shown_or_as_it_is(names):
     pictures(*names)
@@ -255,6 +263,13 @@ def test_a_column_of_keywords_that_is_mostly_empty_is_not_labelled_yet():
     with pytest.warns(ShotfitWarning, match="Skipped the 7 rows"):
         found = labels(csv(f"image,tags\n0,a\n1,none of these\n{rest}"), multi_label=True)
     assert found == {"0.jpg": "a", "1.jpg": ""}
+
+
+def test_predicted_keywords_are_never_classes_and_a_partial_row_denies_none():
+    pictures()
+    header = "path,label,confidence,status,error,reason,guess,confidences\n"
+    table = csv(f"{header}pics/a2.jpg,a,1,known,,partial,,\npics/a3.jpg,b,1,known,,,,\n")
+    assert [own.asked for own in read_dataset(table, "train").keywords] == [{0}, {0, 1}]
 
 
 def test_the_classes_of_earlier_predictions_stay_as_they_are():

@@ -1,3 +1,4 @@
+import struct
 import zipfile
 
 import openpyxl
@@ -107,6 +108,14 @@ def test_the_last_cell_and_a_vast_merged_range_take_no_room(tmp_path, monkeypatc
     monkeypatch.setattr("shotfit.tabular.sheets.MAX_CELLS", 16_000)
     with pytest.raises(ShotfitError, match="more than 16,000 cells"):
         read_sheets(tmp_path / "t.xlsx")
+
+
+def test_a_binary_sheet_that_reaches_the_last_cell_is_refused_unread(tmp_path):
+    with zipfile.ZipFile(tmp_path / "t.xlsb", "w") as file:
+        size = b"\x94\x01\x10" + struct.pack("<4I", 0, 1_048_575, 0, 16_383)
+        file.writestr("xl/worksheets/sheet1.bin", b"\x81\x01\x00" + size)
+    with pytest.raises(ShotfitError, match="more than 20,000,000 cells"):
+        read_sheets(tmp_path / "t.xlsb")
 
 
 @pytest.mark.parametrize("name", ["t.xls", "t.xlsx", "t.numbers"])

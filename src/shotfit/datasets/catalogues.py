@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +12,13 @@ from shotfit.common.files import StrPath
 from shotfit.common.labels import NONE_OF_THESE
 from shotfit.datasets.classes import KEYWORD_HEADERS, LABEL_HEADERS
 from shotfit.datasets.dataset import Dataset, Entry, gather, gather_keywords
-from shotfit.datasets.exports import SEVERAL, NearlyOneHotError, label_cell, one_hot_labels
+from shotfit.datasets.exports import (
+    SEVERAL,
+    NearlyOneHotError,
+    label_cell,
+    names_in,
+    one_hot_labels,
+)
 from shotfit.datasets.layout import Catalogue, cell_at, read_catalogues
 from shotfit.datasets.locating import Named, locate_predicted
 from shotfit.datasets.spellings import is_no_answer, unlabelled
@@ -42,6 +47,7 @@ class Answer(NamedTuple):
     is_guess: bool = False
     is_chosen: bool = False
     is_partial: bool = False
+    unasked: str = ""
 
 
 def read_catalogue(
@@ -62,7 +68,9 @@ def read_catalogue(
     said = _usable(sheet, answers(sheet, labels, multi_label), multi_label)
     said = _as_keywords(said, path) if multi_label else _as_classes(said, sheet, labels)
     if not said:
-        raise ShotfitError(f"{path} holds no labelled images. Add a row for each image.")
+        remedy = f"Fill in its column '{sheet.header[labels[0]]}'"
+        remedy = remedy if any(sheet.rows()) else "Add a row for each image"
+        raise ShotfitError(f"{path} holds no labelled images. {remedy}.")
     numbers = {answer.line for answer in said}
     sheet = replace(sheet, lines=[line for line in sheet.lines if line[0] in numbers])
     files = files_of(sheet, images, near, cache)
@@ -157,6 +165,7 @@ def answers(sheet: Catalogue, columns: Sequence[int], multi_label: bool) -> Iter
     is_ours = part == "label" or ours.get("label") == columns[0]
     is_models = part == "guess" or bool(ours and re.fullmatch(r"guess|label\d+", loose(heading)))
     choosers = predictions.SEARCHED, predictions.SUGGESTED, predictions.REVIEWED
+    not_asked = sheet.columns("not asked")[:1] if is_ours else []  # as a review page writes it
     for number, row in sheet.rows():
         label = SEVERAL.join(filter(None, (label_cell(cell_at(row, at)) for at in columns)))
         cells = {name: cell_at(row, at) for name, at in ours.items()} | {"label": label}
@@ -171,7 +180,8 @@ def answers(sheet: Catalogue, columns: Sequence[int], multi_label: bool) -> Iter
                 continue
             label = NONE_OF_THESE * multi_label
         is_partial = cells.get("reason") == "partial"
-        yield Answer(number, label, is_guess, cells.get("model") in choosers, is_partial)
+        unasked = "".join(cell_at(row, at) for at in not_asked)
+        yield Answer(number, label, is_guess, cells.get("model") in choosers, is_partial, unasked)
 
 
 def files_of(
@@ -204,7 +214,8 @@ def is_mostly_empty(empty: int, rows: int) -> bool:
 
 
 def _in_split(sheet: Catalogue, split: Split) -> Catalogue:
-    at = next(iter(sheet.columns("split")), None)
+    if (at := next(iter(sheet.columns("split")), None)) is None:
+        return sheet
     cells = {cell_at(row, at) for _, row in sheet.rows()}
     splits = {cell: name for cell in cells if (name := split_named(cell))}
     if splits and split not in splits.values():
@@ -238,8 +249,13 @@ def _usable(sheet: Catalogue, said: Iterator[Answer], multi_label: bool) -> list
 
 
 def _as_classes(said: list[Answer], sheet: Catalogue, columns: Sequence[int]) -> list[Answer]:
-    is_tagged = bool(tagged_as(sheet.header[columns[0]])[0])  # Its row may have several pictures.
-    several = {a.line for a in said if SEVERAL in a.label or (is_tagged and has_semicolon(a.label))}
+    several = {answer.line for answer in said if SEVERAL in answer.label}
+    if tagged_as(sheet.header[columns[0]])[0]:  # `tag` lists the labels of a row's pictures.
+        several |= {answer.line for answer in said if has_semicolon(answer.label)} & {
+            number
+            for number, cells in sheet.rows()
+            if sum(len(names_in(cell_at(cells, at))) for at in sheet.pictures) > 1
+        }
     if several:
         warn(
             f"Skipped the lines of {sheet.path} that give an image several labels: "
@@ -264,7 +280,7 @@ def _as_keywords(said: list[Answer], path: Path) -> list[Answer]:
             f"{empty:,} of the {len(said):,} rows of {path} have an empty cell, which says that no "
             "keyword applies. Write '?' for a picture that is only not labelled yet."
         )
-    lists = keyword_lists(Counter(answer.label for answer in said))
+    lists = keyword_lists(dict.fromkeys(answer.label for answer in said))
     if blanks := {word for words in lists.values() for word in words if is_no_answer(word)}:
         warn(f"Skipped {listed(sorted(blanks))} in {path}: that is no answer, and no keyword.")
     cells = {
@@ -275,7 +291,7 @@ def _as_keywords(said: list[Answer], path: Path) -> list[Answer]:
     return [answer._replace(label=cells[answer.label]) for answer in said if answer.label in cells]
 
 
-def keyword_lists(cells: Counter[str]) -> dict[str, tuple[str, ...]]:
+def keyword_lists(cells: Collection[str]) -> dict[str, tuple[str, ...]]:
     """The keywords in each of a column's cells.
 
     Line breaks part them as semicolons do. So do commas, in a column that has no semicolon and

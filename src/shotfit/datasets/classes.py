@@ -11,7 +11,7 @@ from shotfit.common.errors import ShotfitError, listed, warn
 from shotfit.common.files import StrPath
 from shotfit.common.labels import Label, as_label
 from shotfit.tabular.tables import Table, find_table, has_value, readings
-from shotfit.tabular.text import loose, read_lines, tidy
+from shotfit.tabular.text import encoding_of, loose, read_lines, tidy
 from shotfit.tabular.workbooks import is_workbook
 
 LABEL_HEADERS = ("label", "labels", "class", "classes", "class name", "category")
@@ -51,6 +51,7 @@ def as_classes(classes: StrPath | Mapping[Any, str] | Iterable[Label | Class]) -
 def read_classes(path: StrPath, encoding: str | None = None) -> tuple[Class, ...]:
     """The classes of a text file of one label a line, or of a table, in the file's order."""
     path = Path(path)
+    encoding = None if is_workbook(path) else encoding_of(path, encoding)
     table = find_table(path, encoding, *_COLUMNS.values())  # Spreadsheets save as .txt too.
     if table is None and (is_workbook(path) or path.suffix.lower() in (".csv", ".tsv")):
         table = find_table(path, encoding, _COLUMNS["label"]) or _bare_column(path, encoding)

@@ -86,9 +86,9 @@ class FieldPreview:
 
 
 def preview_field(
-    choice: Choice, entries: Sequence[Entry], complete: bool
+    choice: Choice, entries: Sequence[Entry]
 ) -> tuple[FieldPreview, Dataset, list[str]]:
-    """The field, its labels, and notes. Unless lists are `complete`, the rest was not asked."""
+    """The field, its labels, and notes for the user."""
     own = [entry for entry in entries if not entry.is_guess and (choice.multiple or entry.label)]
     guessed = {entry.file for entry in entries if entry.is_guess} - {entry.file for entry in own}
     names = _names(Counter(entry.label for entry in own), bool(choice.multiple))
@@ -113,7 +113,8 @@ def preview_field(
     conflicts = []
     if choice.multiple:
         unsure = {found.name for found in classes if found.flag and found.into is None}
-        data = _keywords({file: said[firsts[file]] for file in given}, into, unsure, complete)
+        partial = {entry.file for entry in own if entry.is_partial}
+        data = _keywords({file: said[firsts[file]] for file in given}, into, unsure, partial)
     else:
         labels = {file: sorted({*filter(None, map(into.get, each))}) for file, each in said.items()}
         conflicts = [Conflict(file, each) for file, each in labels.items() if len(each) > 1]
@@ -191,14 +192,14 @@ def _keywords(
     given: Mapping[str, Iterable[str]],
     into: Mapping[str, str | None],
     unsure: set[str],
-    complete: bool,
+    partial: set[str],
 ) -> Dataset:
     """A picture whose list had an `unsure` name, now left out, may have any other keyword too."""
     words = {name: split_keywords(new or "") for name, new in into.items()}
     lists, are_whole = {}, []
     for file, names in given.items():
         is_none = any(is_none_of_these(into[name]) for name in names)
-        is_whole = complete and (is_none or unsure.isdisjoint(names))
+        is_whole = file not in partial and (is_none or unsure.isdisjoint(names))
         if (own := [word for name in names for word in words[name]]) or is_whole:
             lists[file] = own
             are_whole.append(is_whole)

@@ -22,6 +22,7 @@ from shotfit.images.walking import files_under, identity, respelled, starts_of
 from shotfit.predictions.rows import REVIEWED, SAMPLED
 from shotfit.tabular.writing import as_file_name
 
+_FEW = 4  # files of one name
 _SEPARATOR = re.compile(r"[\0\s|;,\[\uff1b\uff0c\u3001]")
 _NUMBER = re.compile(
     r"(?<![^/\\])(?P<whole>\d+)(?:[.,](?P<decimals>\d+))?(?P<suffix>\.[A-Za-z]\w*)?$"
@@ -122,6 +123,8 @@ class Finder:
         self.table, self.images = table, _checked(images)
         self.folder = images or table.parent
         self.within = within or [self.folder]
+        self._starts: dict[str, str] = {}
+        self._by_end: dict[str, dict[tuple[bool, tuple[str, ...]], list[Path]]] = {}
 
     def names_in(self, cell: str) -> list[str]:
         """The names in a cell that may hold several. A file's own name is never cut."""
@@ -226,25 +229,30 @@ class Finder:
             return {path: path for path in paths}
         for cut in range(is_whole, shared + 1):
             ends = ["/".join(each[cut:]) for each in parts] if cut else paths
-            folders = {Path(self.expected(end)).parent for end in ends}
+            folders = {os.path.dirname(self.expected(end)) or "." for end in ends}  # noqa: PTH120
             if 2 * sum(map(os.path.isdir, folders)) >= len(folders):
                 is_deeper = cut and not is_whole and self._count(paths)
                 return {} if is_deeper else dict(zip(paths, ends, strict=True))
         return {}
 
     def expected(self, name: str) -> str:
-        return str(self.folder / name.replace("\\", "/"))
+        folder, slash, last = name.replace("\\", "/").rpartition("/")
+        if (folder := folder + slash) not in self._starts:  # A Path for each row costs seconds.
+            self._starts[folder] = str(self.folder / folder / "_").removesuffix("_")
+        return self._starts[folder] + last
 
     def _count(self, names: Sequence[str]) -> int:
         """How many files the names lead to without doubt."""
         return len({matches[0] for name in names if len(matches := self._matches(name)) == 1})
 
     def _matches(self, name: str, exact: bool = False, taken: Container[object] = ()) -> list[str]:
-        if _is_file(self.expected(name)):
-            return [self.expected(name)]
+        if _is_file(expected := self.expected(name)):
+            return [expected]
         path = path_in(name)
         written = PureWindowsPath(_folded(path or name))  # It splits at both kinds of slash.
         files = self._by_name.get(written.name, [])
+        if len(files) > _FEW and not (path and uploaded_name(path)):
+            files = self._ending_alike(written)
         if path is None:
             files = [file for file in files if self._folders_agree(written, file, exact)]
             files = [file for file in files if str(file) not in taken or file.parent == self.folder]
@@ -258,6 +266,21 @@ class Finder:
         # A name without an extension means the photograph, not the RAW file or PDF beside it.
         usual = [f for f in files if not has_raw_suffix(f.name) and f.suffix.lower() != ".pdf"]
         return list({identity(str(file)): str(file) for file in usual or files}.values())
+
+    def _ending_alike(self, written: PurePath) -> list[Path]:
+        """Those of a name's files whose folders end with the given ones, or are the end of them.
+
+        A camera gives one name in every folder, and to try each for each row would take hours.
+        """
+        if not (index := self._by_end.setdefault(written.name, defaultdict(list))):
+            for file in self._by_name[written.name]:
+                folders = self._folders(file)
+                index[True, folders].append(file)
+                for cut in range(len(folders) + 1):
+                    index[False, folders[cut:]].append(file)
+        given = written.parent.parts[bool(written.anchor) :]
+        keys = [(False, given), *((True, given[cut + 1 :]) for cut in range(len(given)))]
+        return [file for key in keys for file in index.get(key, ())]
 
     def _folders(self, file: Path) -> tuple[str, ...]:
         depth = len(self.folder.parts) if file.is_relative_to(self.folder) else 1  # another drive
@@ -311,7 +334,7 @@ def _value(number: re.Match[str]) -> tuple[str, ...]:
 
 
 def _has_folder(name: str) -> bool:
-    return bool(re.search(r"[/\\:]", name) and PureWindowsPath(name).parent.parts)
+    return bool(re.search(r"(?<!^\.)[/\\]", name))  # ./1.jpg has none
 
 
 def _local(path: str) -> str:

@@ -139,11 +139,9 @@ def preview_table(
     ]
     columns = [column for column in columns if column.filled]
     usual = set(catalogues.usual_labels(table, False)[:1])
-    likeliest = max(
-        columns,
-        key=lambda c: (usual.intersection(offered[c.name]) != set(), *_fitness(c, offered)),
-        default=None,
-    )
+    likely = [c for c in columns if usual.intersection(offered[c.name])]
+    likely = likely or [c for c in columns if re.search(r"[^\W\d]", "".join(c.examples))]
+    likeliest = max(likely, key=lambda c: _likelihood(c, offered[c.name]), default=None)
     matched = len({file for own in found.values() for file in own})
     preview = _preview(columns, entries, choices, likeliest, len(rows), matched)
     return replace(
@@ -201,12 +199,12 @@ def preview_keywords(
     found: Mapping[str, Sequence[str]], choices: Sequence[Choice] | None = None
 ) -> Preview:
     """Preview the keywords that files have. One that a file lacks was not asked about."""
-    entries = [Entry(file, join_keywords(own)) for file, own in found.items() if own]
+    entries = [
+        Entry(file, join_keywords(own), is_partial=True) for file, own in found.items() if own
+    ]
     column = _column("Keywords", (word for own in found.values() for word in own))
     column, count = replace(column, multiple=True, filled=len(entries)), len(entries)
-    preview = _preview(
-        [column], lambda *_: entries, choices, column, count, count, "keywords", False
-    )
+    preview = _preview([column], lambda *_: entries, choices, column, count, count, "keywords")
     return preview if entries else replace(preview, notes=["No picture has a keyword yet."])
 
 
@@ -218,7 +216,6 @@ def _preview(
     rows: int,
     matched: int,
     first_name: str = "",
-    complete: bool = True,
 ) -> Preview:
     if choices is None:
         choices = [Choice(likeliest.name, first_name)] if likeliest else []
@@ -235,7 +232,7 @@ def _preview(
             raise ShotfitError(f"Two of the fields are called “{name}”. Rename one.")
         multiple = column.multiple if choice.multiple is None else choice.multiple
         choice = Choice(column.name, name, multiple, choice.classes)
-        shown, labels[name], more = preview_field(choice, entries(column.name, multiple), complete)
+        shown, labels[name], more = preview_field(choice, entries(column.name, multiple))
         fields.append(shown)
         notes += more
     return Preview(columns, fields, labels, rows, matched, notes)
@@ -249,11 +246,10 @@ def _column(name: str, cells: Iterable[str]) -> Column:
     return Column(name, counts.total(), len(counts), examples, multiple)
 
 
-def _fitness(column: Column, offered: Mapping[str, Sequence[int]]) -> tuple[int, ...]:
-    """Labels are words that recur, unlike titles, years and a donor who gave it all."""
-    are_words = any(re.search(r"[^\W\d]", cell) for cell in column.examples)
+def _likelihood(column: Column, places: Sequence[int]) -> tuple[int, ...]:
+    """Labels differ and recur, unlike titles, or a donor who gave it all."""
     recur = column.multiple or column.distinct < column.filled
-    return column.distinct > 1 and are_words, recur, len(offered[column.name]), column.filled
+    return column.distinct > 1, recur, len(places), column.filled
 
 
 def _offered(table: Catalogue) -> tuple[Catalogue, dict[str, list[int]]]:
@@ -289,14 +285,14 @@ def _files(table: Catalogue, folders: Sequence[Path]) -> dict[int, list[Named]]:
 
 def _with_likeliest_pictures(table: Catalogue, folders: Sequence[Path]) -> Catalogue:
     """With the column in which the most cells lead to pictures, whatever it is called."""
-    step, ours = 1 + len(table.lines) // _TRIED, len(table.header)
+    step, width = 1 + len(table.lines) // _TRIED, len(table.header)
     # One search serves all columns, since it walks the archive.
-    cells = [cell_at(row, at) for _, row in table.lines[::step] for at in range(ours)]
+    cells = [cell_at(row, at) for _, row in table.lines[::step] for at in range(width)]
     tried = replace(table, header=[""], stacks=[], pictures=[0], header_lines=[])
     files = replace(tried, lines=[(at, [cell]) for at, cell in enumerate(cells)]).files(
         _root(folders), strict=False, within=folders
     )
-    found = {(at % ours, one.file) for at, own in files.items() for one in own if one.found}
+    found = {(at % width, one.file) for at, own in files.items() for one in own if one.found}
     counts = Counter(sorted(column for column, _ in found)).most_common(1)
     return replace(table, pictures=[column for column, _ in counts])
 

@@ -93,7 +93,7 @@ def with_formula(text: str, formula: str, cell_at: Callable[[int, int], str]) ->
 
     `cell_at` is given a row and a column, both from 1.
     """
-    parts = deque(_FORMULA_PART.findall(formula))
+    parts = deque[str](_FORMULA_PART.findall(formula))
 
     def arguments() -> list[str]:
         found = [term()]

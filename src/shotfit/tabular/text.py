@@ -1,5 +1,6 @@
 """Text files, and names as people type them."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -36,7 +37,10 @@ _CODE_FENCE = re.compile(r"^```\w*(?=\s*$)")  # Left around a list pasted from a
 
 
 def cannot_read(path: StrPath, error: OSError) -> ShotfitError:
-    return ShotfitError(f"Cannot read {path}: {error.strerror or error}. Check the path.")
+    remedy = "Check the path"
+    if isinstance(error, PermissionError):  # which is all that Windows says of an open file
+        remedy = "If another program has it open, close it there"
+    return ShotfitError(f"Cannot read {path}: {error.strerror or error}. {remedy}.")
 
 
 def encoding_of(path: Path, encoding: str | None) -> str:
@@ -59,9 +63,12 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
     codec = encoding_of(path, encoding)
     try:
         with path.open(encoding=codec, newline="") as file:
-            for line in file:
+            for number, line in enumerate(file, 1):
                 if "\0" in line:
-                    raise UnicodeError
+                    raise ShotfitError(
+                        f"Line {number} of {path} has a null character, so it is not {codec} text. "
+                        "Open it in a spreadsheet, and save it again as CSV."
+                    )
                 yield _CODE_FENCE.sub("", line.removeprefix("\ufeff"))
     except OSError as error:
         raise cannot_read(path, error) from error
@@ -76,11 +83,13 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
         ) from error
 
 
+@functools.lru_cache(maxsize=4096)  # Labels and headings recur.
 def tidy(name: str) -> str:
     """The name without differences that nobody can see."""
     return " ".join(unicodedata.normalize("NFC", as_seen(name)).split())
 
 
+@functools.lru_cache(maxsize=4096)
 def loose(name: str) -> str:
     """What is left of a name when case, Unicode form, spaces and underscores do not count."""
     words = tidy(unicodedata.normalize("NFKC", name).casefold().replace("_", " "))

@@ -1,6 +1,7 @@
 """The cells of a workbook, as the text that the spreadsheet shows."""
 
 import re
+import struct
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from shotfit.tabular.sheets import Sheet
 from shotfit.tabular.text import cannot_read
 
 MAX_UNPACKED_BYTES = 200_000_000
+_BINARY_SHEET = re.compile(r"xl/worksheets/[^/]*\.bin")
 
 
 def is_workbook(path: Path) -> bool:
@@ -44,6 +46,8 @@ def _sheets(file: BinaryIO) -> Iterator[Sheet]:
             if sum(part.file_size for part in parts.filelist) > MAX_UNPACKED_BYTES:
                 raise ValueError(f"it unpacks to more than {MAX_UNPACKED_BYTES // 10**6} MB")
             names = parts.namelist()
+            for name in filter(_BINARY_SHEET.fullmatch, names):
+                Sheet(name).grow(_area(parts, name))
         if "content.xml" in names:
             return read_ods(file)
         if any(re.fullmatch(r"xl/workbook\w*\.xml", name) for name in names):
@@ -51,6 +55,14 @@ def _sheets(file: BinaryIO) -> Iterator[Sheet]:
 
             return read_xlsx(file)
     return _binary_sheets(file)
+
+
+def _area(parts: zipfile.ZipFile, name: str) -> int:
+    """Of an xlsb sheet, by its BrtWsDim record. calamine would abort if it lacked room for it."""
+    with parts.open(name) as sheet:
+        record = re.search(rb"\x94\x01\x10(.{16})", sheet.read(1024), re.DOTALL)
+    _, bottom, _, right = struct.unpack("<4I", record[1]) if record else (0, 0, 0, 0)
+    return int(bottom + 1) * int(right + 1)
 
 
 def _binary_sheets(file: BinaryIO) -> Iterator[Sheet]:

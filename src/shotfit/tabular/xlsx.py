@@ -33,7 +33,7 @@ class _Parser(WorkSheetParser):
         if formula is not None and (
             "HYPERLINK" in (formula.text or "").upper() or formula.get("si") in self.shared_formulae
         ):
-            parsed = self.parse_formula(element)
+            parsed = self.parse_formula(element)  # type: ignore[no-untyped-call]
             return {**cell, "formula": getattr(parsed, "text", parsed)}
         return cell
 
@@ -80,7 +80,8 @@ def _read(source: Any) -> Sheet:
                 if "formula" in cell:
                     formulas.append((row, cell["column"], cell["formula"]))
     targets = {}
-    if (part := get_rels_path(source._worksheet_path)) in book._archive.namelist():
+    part = get_rels_path(source._worksheet_path)  # type: ignore[no-untyped-call]
+    if part in book._archive.namelist():
         targets = {link.id: link.Target for link in get_dependents(book._archive, part)}
     links = (link for link in parser.hyperlinks.hyperlink if link.id in targets)
     merged = parser.merged_cells.mergeCell if parser.merged_cells else ()
