@@ -6,6 +6,8 @@ Python, the commands and the app. A file shows by its own content whether shotfi
 
 import mmap
 import os
+import re
+import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +17,9 @@ from shotfit.common.files import StrPath, check_writable, remove_drafts, write_a
 from shotfit.images.formats import is_image
 from shotfit.images.libraries import library_of
 
+DEVICE = re.compile(r"(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[\d¹²³]) *(\.|\Z)", re.IGNORECASE)
+"""The names that Windows keeps for itself, with any extension."""
+
 
 def check_output(path: Path | None, *inputs: StrPath | None) -> None:
     """Refuse a place that must not or cannot be written. Call it before any long work.
@@ -23,7 +28,7 @@ def check_output(path: Path | None, *inputs: StrPath | None) -> None:
     """
     if path is None:
         return
-    _check_unmanaged(path)
+    _check_place(path)
     check_writable(path)
     if is_image(path):
         what = "is an image" if path.exists() else "is the name of an image"
@@ -47,7 +52,7 @@ def write_output(path: Path, content: bytes, is_ours: Callable[[Path], bool] | N
 
 def check_outside(folder: Path, archive: Iterable[StrPath]) -> None:
     """Refuse to put copies within any of the archive's folders."""
-    _check_unmanaged(folder)
+    _check_place(folder)
     real = Path(os.path.realpath(folder))
     for own in archive:
         if any(_is_same(place, own) for place in (real, *real.parents)):
@@ -68,7 +73,9 @@ def holds(mark: bytes, path: Path) -> bool:
         return content.rfind(mark) >= 0
 
 
-def _check_unmanaged(path: Path) -> None:
+def _check_place(path: Path) -> None:
+    if sys.platform == "win32" and (DEVICE.match(path.name) or set(path.name) & set('<>:"|?*')):
+        raise ShotfitError(f"Windows allows no file named {path.name}. Give another name.")
     if library := library_of(path):
         raise ShotfitError(
             f"{path} is inside {library}, where only its photo program may write. Give a place "

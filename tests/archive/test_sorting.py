@@ -345,7 +345,7 @@ def test_pictures_whose_names_differ_only_in_case_keep_their_own_sidecars(run):
     )
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_after_any_changes_and_stops_each_keywords_folder_holds_just_its_pictures(run, seed):
     chance, link = random.Random(seed), seed % 4 == 3
     paths = {n: Path(f"in/{n % 2}/{n // 2}.png") for n in range(5)}

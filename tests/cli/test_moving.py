@@ -190,7 +190,8 @@ def test_a_sorted_folder_is_not_mixed_with_the_renumbered_pictures(run, model, t
     Path("archive/x").rename("archive/3.png")
     assert "9 already there" in run("sort", "labels.csv", "-o", "sorted").out
     run("predict", model, "archive", "-o", "labels.csv")
-    assert "another picture" in run("sort", "labels.csv", "-o", "sorted", code=2).err
+    assert "9 already there" in run("sort", "labels.csv", "-o", "sorted").out
+    assert filed() == truth
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-cache"]])

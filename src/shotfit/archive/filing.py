@@ -15,12 +15,11 @@ from pathlib import Path
 from typing import Literal
 
 from shotfit.archive.holdings import Holdings, as_recorded
-from shotfit.archive.naming import is_too_long
 from shotfit.archive.placing import Filing, Plan
+from shotfit.archive.tagging.contents import brought_up_to_date, given_by, is_ours_alone
 from shotfit.archive.tagging.places import Folder
-from shotfit.archive.tagging.sidecars import brought_up_to_date, given_by, is_ours_alone
 from shotfit.common.errors import ShotfitError, flag, warn
-from shotfit.common.files import draft_of, write_atomically
+from shotfit.common.files import draft_of, is_too_long, write_atomically
 from shotfit.datasets.folders import Placed
 from shotfit.images.cloud import NOT_HERE, is_in_cloud
 from shotfit.images.walking import SORT_RECORD

@@ -1,39 +1,27 @@
 """Names for folders and files that are valid and distinct on Windows, macOS and Linux."""
 
-import errno
-import os
 import re
-import sys
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Mapping
 from pathlib import PurePath
 from typing import TypeVar
 
 from shotfit.images.companions import as_compared, name_beside, stem_of
+from shotfit.outputs import DEVICE
 
 File = TypeVar("File", bound=PurePath)
 
 _MOST_BYTES = 200  # of the 255 allowed, so that a number and an extension still fit
-_MOST_ON_WINDOWS = 259  # characters of a whole path, unless long ones have been turned on
 
 # A dot at the start would hide the name, and Windows drops a dot or a space at the end.
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^[. ]|[. ]\Z')
-_DEVICE = re.compile(r"(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[\d¹²³]) *(\.|\Z)", re.IGNORECASE)
 
 
 def portable(name: str, most_bytes: int = _MOST_BYTES) -> str:
     """The nearest name that any system accepts. It is never a path, so it leads nowhere."""
     short = name.encode(errors="replace")[:most_bytes].decode(errors="ignore")
     clean = _FORBIDDEN.sub("_", short)
-    return f"_{clean}" if not clean or _DEVICE.match(clean) else clean
-
-
-def is_too_long(path: PurePath, error: OSError) -> bool:
-    """Whether that is why it could not be written. Windows says only that it is not found."""
-    if sys.platform == "win32" and error.errno in (errno.ENOENT, errno.EINVAL):
-        written = os.path.abspath(error.filename2 or error.filename or path)  # noqa: PTH100
-        return len(written) > _MOST_ON_WINDOWS or len(path.name) > 255
-    return error.errno == errno.ENAMETOOLONG
+    return f"_{clean}" if not clean or DEVICE.match(clean) else clean
 
 
 class Names:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -65,77 +65,102 @@ class _Copy(NamedTuple):
 def plan(rows: Sequence[Row], files: Mapping[str, Path], held: Holdings) -> Plan:
     """A place for each readable image and its companions, whatever the order of the rows."""
     rows = sorted((row for row in rows if row.status != "error"), key=lambda row: row.path)
-    folders, result = _folders(rows, held), Plan()
+    folders = _folders(rows, held)
     _warn_of_parted_twins(rows, files, folders)
-    others = _companions([files[row.path] for row in rows])
-    copies, surplus = list[_Copy](), []
-    for row in rows:
-        lines, wanted = held.lines_of(row), folders[row.path]
-        if astray := [line for line in lines if line.moved_from and line.folder not in wanted]:
-            result.by_hand += [Filing(row.path, files[row.path], line.sorted) for line in astray]
-            continue
-        staying = {line.folder: line for line in lines if line.folder in wanted}
-        spare = [line for line in lines if line.folder not in wanted and held.has(line.sorted)]
-        for folder in wanted:
-            is_there = folder in staying and held.has(staying[folder].sorted)
-            source = spare.pop() if spare and not is_there else None
-            if (
-                is_there and (line := staying[folder]).moved_from
-            ):  # Its sidecars have yet to follow.
-                source = Held(line.original, line.moved_from)
-            copies.append(_Copy(row, folder, staying.get(folder), source))
-        surplus += [(row, line) for line in spare]
+    return _Planner(rows, files, folders, held).plan
 
-    def copies_by(row: Row, line: Held | None) -> dict[Path, str]:
-        picture = files[row.path]
-        return held.copies(line, picture, others[picture]) if line else {}
 
-    # The files of one shot in one folder are named together, so that they stay a set.
-    sets, namesakes = defaultdict(list), Counter[tuple[Path, str, str]]()
-    for copy in copies:
-        picture = files[copy.row.path]
-        namesakes[same := (picture.parent, as_compared(picture.name), copy.folder)] += 1
-        sets[_shot(picture), copy.folder, namesakes[same]].append(copy)
-    names = defaultdict(Names, held.names())
-    claimed = {place for copy in copies for place in copies_by(copy.row, copy.staying).values()}
-    leaving = {copy.source.sorted for copy in copies if copy.source}
-    settled = held.beside_all_but(leaving | {line.sorted for _, line in surplus})
-    placed = []
-    for (_, folder, _), members in sets.items():
-        paths = {files[copy.row.path]: copy.row.path for copy in members}
+class _Planner:
+    def __init__(
+        self,
+        rows: Sequence[Row],
+        files: Mapping[str, Path],
+        folders: Mapping[str, Sequence[str]],
+        held: Holdings,
+    ) -> None:
+        self.plan, self._files, self._held = Plan(), files, held
+        self._others = _companions([files[row.path] for row in rows])
+        self._names = defaultdict(Names, held.names())
+        self._surplus: list[tuple[Row, Held]] = []
+        copies = [copy for row in rows for copy in self._copies(row, folders[row.path])]
+
+        # A file may lie beside two pictures. It goes with the first, and leaves none that stays.
+        self._claimed = {p for c in copies for p in self._places(c.row, c.staying).values()}
+        leaving = [*(copy.source for copy in copies), *(line for _, line in self._surplus)]
+        self._settled = held.beside_all_but({line.sorted for line in leaving if line})
+        named = [pair for members in self._sets(copies) for pair in self._file(members)]
+        for copy, name in named:
+            self._add_extras(copy, name)
+        for row, line in self._surplus:
+            originals = {place: file for file, place in self._places(row, line).items()}
+            places = *self._free_to_leave(line), line.sorted
+            self.plan.surplus.append(({place: originals.get(place) for place in places}, row))
+
+    def _copies(self, row: Row, folders: Sequence[str]) -> Iterator[_Copy]:
+        """One for each folder. One in a wrong folder moves to another, or is surplus."""
+        lines, has = self._held.lines_of(row), self._held.has
+        wrong = [line for line in lines if line.folder not in folders and has(line.sorted)]
+        if astray := [line.sorted for line in wrong if line.moved_from]:
+            self.plan.by_hand += [Filing(row.path, self._files[row.path], p) for p in astray]
+            return
+        for folder in folders:
+            own = (line for line in lines if line.folder == folder)
+            staying, source = max(own, key=lambda line: has(line.sorted), default=None), None
+            if staying and staying.moved_from:  # Its sidecars have yet to follow.
+                source = Held(staying.original, staying.moved_from)
+            elif wrong and not (staying and has(staying.sorted)):
+                source = wrong.pop()
+            yield _Copy(row, folder, staying, source)
+        self._surplus += [(row, line) for line in wrong]
+
+    def _sets(self, copies: Iterable[_Copy]) -> Iterable[list[_Copy]]:
+        """The pictures of one shot in one folder, which are named together to stay a set."""
+        sets, namesakes = defaultdict(list), Counter[tuple[Path, str, str]]()
+        for copy in copies:
+            picture = self._files[copy.row.path]
+            namesakes[same := (picture.parent, as_compared(picture.name), copy.folder)] += 1
+            sets[_shot(picture), copy.folder, namesakes[same]].append(copy)
+        return sets.values()
+
+    def _file(self, members: Sequence[_Copy]) -> list[tuple[_Copy, str]]:
+        """Plan the filings of a set, and give the names of its pictures."""
+        folder, has = members[0].folder, self._held.has
+        paths = {self._files[copy.row.path]: copy.row.path for copy in members}
         pictures, had, sources = set(paths), dict[Path, str](), dict[Path, str]()
         for row, _, staying, source in members:
-            for other in others[files[row.path]]:
-                paths.setdefault(other, path_beside(other, files[row.path], row.path))
-            had |= copies_by(row, staying)
-            sources |= copies_by(row, source)
-        named = names[folder].files({file: had.get(file, "").partition("/")[2] for file in paths})
+            for other in self._others[picture := self._files[row.path]]:
+                paths.setdefault(other, path_beside(other, picture, row.path))
+            had |= self._places(row, staying)
+            sources |= self._places(row, source)
+        names = self._names[folder].files({f: had.get(f, "").partition("/")[2] for f in paths})
         for file in reversed(paths):
-            place = f"{folder}/{named[file]}"
-            result.filings.append(Filing(paths[file], file, place, file not in pictures))
-            source_place = sources.get(file, "")
-            if held.has(source_place) and source_place not in claimed and not held.has(place):
-                claimed.add(source_place)
-                result.sources[place] = source_place
-        placed += [(copy, named[files[copy.row.path]]) for copy in members]
+            old, new = sources.get(file, ""), f"{folder}/{names[file]}"
+            self.plan.filings.append(Filing(paths[file], file, new, file not in pictures))
+            if has(old) and old not in self._claimed and not has(new):
+                self._claimed.add(old)
+                self.plan.sources[new] = old
+        return [(copy, names[self._files[copy.row.path]]) for copy in members]
 
-    for (row, folder, staying, source), name in placed:
-        for place in held.beside(staying) if staying else ():
-            if place not in claimed:
-                claimed.add(place)
-                result.extras.append((place, place, row))
-        for place in held.beside(source) if source else ():
-            if source and place not in claimed and place not in settled:
-                claimed.add(place)
-                new = names[folder].spare(
-                    name_beside(PurePath(place), PurePath(source.sorted), name)
-                )
-                result.extras.append((place, f"{folder}/{new}", row))
-    for row, line in surplus:
-        originals = {place: file for file, place in copies_by(row, line).items()}
-        own = (p for p in held.beside(line) if p not in claimed and p not in settled)
-        result.surplus.append(({p: originals.get(p) for p in (*own, line.sorted)}, row))
-    return result
+    def _add_extras(self, copy: _Copy, name: str) -> None:
+        row, folder, staying, source = copy
+        if staying:
+            extras = [place for place in self._held.beside(staying) if place not in self._claimed]
+            self._claimed.update(extras)
+            self.plan.extras += [(place, place, row) for place in extras]
+        if source:
+            for place in self._free_to_leave(source):
+                new = name_beside(PurePath(place), PurePath(source.sorted), name)
+                self.plan.extras.append((place, f"{folder}/{self._names[folder].spare(new)}", row))
+
+    def _free_to_leave(self, line: Held) -> list[str]:
+        beside = self._held.beside(line)
+        free = [p for p in beside if p not in self._claimed and p not in self._settled]
+        self._claimed.update(free)
+        return free
+
+    def _places(self, row: Row, line: Held | None) -> dict[Path, str]:
+        picture = self._files[row.path]
+        return self._held.copies(line, picture, self._others[picture]) if line else {}
 
 
 def _shot(file: Path) -> tuple[Path, str]:

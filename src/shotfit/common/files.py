@@ -1,6 +1,7 @@
 """Writing files so that a failure never damages what was there."""
 
 import contextlib
+import errno
 import filecmp
 import itertools
 import os
@@ -20,9 +21,24 @@ from shotfit.common.errors import ShotfitError, warn
 
 StrPath = str | os.PathLike[str]
 
+_MOST_ON_WINDOWS = 259  # characters of a whole path, unless long ones have been turned on
+
 
 def cannot_write(path: Path, error: OSError) -> ShotfitError:
-    return ShotfitError(f"Cannot write {path}: {error.strerror or error}. Choose another place.")
+    cause, remedy = error.strerror or error, "Choose another place"
+    if is_too_long(path, error):
+        cause, remedy = "the path is too long", "Choose a shorter one"
+    elif isinstance(error, PermissionError):  # which is all that Windows says of an open file
+        remedy = "If another program has it open, close it there, or else choose another place"
+    return ShotfitError(f"Cannot write {path}: {cause}. {remedy}.")
+
+
+def is_too_long(path: Path, error: OSError) -> bool:
+    """Whether that is why it could not be written. Windows says only that it is not found."""
+    if sys.platform == "win32" and error.errno in (errno.ENOENT, errno.EINVAL):
+        written = os.path.abspath(error.filename2 or error.filename or path)  # noqa: PTH100
+        return len(written) > _MOST_ON_WINDOWS or len(path.name) > 255
+    return error.errno == errno.ENAMETOOLONG
 
 
 def check_writable(path: Path) -> None:

@@ -313,3 +313,33 @@ def test_a_table_names_a_renamed_fields_columns_as_their_cells_do():
     sheet = sheet_of(tagged(once, name="in.xlsx", field='R&D "x"', renamed={"label": 'R&D "x"'}))
     assert sheet["D3"].value == 'R&D "x" (shotfit label)'
     assert sheet.tables["all"].column_names == [cell.value for cell in sheet[3][:7]]
+
+
+@pytest.mark.parametrize(("locked", "call"), [("in.xlsx", "open"), ("out.xlsx", "rename")])
+def test_a_workbook_that_is_open_elsewhere_is_named_and_kept(monkeypatch, locked, call):
+    free = getattr(Path, call)
+
+    def as_windows(path, *arguments, **settings):
+        if path.name == locked:
+            raise PermissionError(13, "Permission denied")
+        return free(path, *arguments, **settings)
+
+    Path("in.xlsx").write_bytes(packed(workbook()))
+    Path("out.xlsx").write_text("being edited")
+    monkeypatch.setattr(Path, call, as_windows)
+    with pytest.raises(ShotfitError, match=f"{locked}: .* has it open, close it"):
+        tag_table(ROWS, "in.xlsx", "out.xlsx")
+    assert Path("out.xlsx").read_text() == "being edited"
+    assert sorted(path.name for path in Path().iterdir()) == ["in.xlsx", "out.xlsx", "scans"]
+
+
+@pytest.mark.parametrize(
+    ("output", "message"),
+    [("n" * 300 + ".csv", "too long"), ("My.photoslibrary/out.csv", "only its photo program")],
+    ids=["long", "library"],
+)
+def test_a_copy_that_cannot_go_there_is_refused(output, message):
+    Path("My.photoslibrary").mkdir()
+    Path("in.csv").write_text("image\na\n")
+    with pytest.raises(ShotfitError, match=message):
+        tag_table(ROWS, "in.csv", output)

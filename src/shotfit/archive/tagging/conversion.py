@@ -86,7 +86,7 @@ def as_xmp(iptc: bytes, exif: Tags, gps: Tags) -> tuple[dict[str, str], list[str
 def _markup(name: str, values: list[str]) -> str:
     if name in _ARRAYS:
         return xmp.array(_ARRAYS[name], values)
-    write: Callable[[str], str] = xmp.in_any_language if name in _IN_ANY_LANGUAGE else xmp.text
+    write: Callable[[str], str] = xmp.in_any_language if name in _IN_ANY_LANGUAGE else xmp.escaped
     return write(values[0])
 
 

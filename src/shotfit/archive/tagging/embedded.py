@@ -176,6 +176,9 @@ def _in_resources(content: bytes) -> bytes:
 
 def _root(block: bytes) -> bytes:
     """The packet without its padding, and whatever lies around it. Empty if there is none."""
+    for order in "utf-16-be", "utf-16-le":  # as some old programs wrote it
+        if (at := block.find("<?xpacket begin".encode(order))) >= 0:
+            block = block[at:].decode(order, "ignore").encode()
     if not (start := _PACKET_START.search(block)):
         return b""
     end = re.compile(rb"</%s\s*>" % start[1]).search(block, start.end())

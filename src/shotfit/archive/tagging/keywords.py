@@ -8,11 +8,13 @@ A program reads one list in place of the others, so a list that we start begins 
 keywords. A record in the packet says which are ours, field by field.
 """
 
+import itertools
 import json
 import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from shotfit.archive.tagging import xmp
@@ -33,7 +35,7 @@ Keyword = tuple[str, ...]
 class Given(NamedTuple):
     """A picture's labels in one field."""
 
-    labels: Sequence[str] = ()
+    labels: tuple[str, ...] = ()
     is_known: bool = False
 
 
@@ -55,6 +57,9 @@ class Record:
     withdrawn: list[str] = field(default_factory=list)
     started: dict[str, str] = field(default_factory=dict)
 
+    def given(self) -> dict[str, Given]:
+        return {name: Given(tuple(own), name in self.known) for name, own in self.fields.items()}
+
     def keywords(self, names: Iterable[str] | None = None) -> list[Keyword]:
         """Those of some fields, or of all, each under its group."""
         return [
@@ -70,7 +75,10 @@ def record_of(packet: Packet) -> Record | None:
     try:
         record = Record(**json.loads(written))
         words = [*record.known, *record.theirs, *record.withdrawn, *record.started.values()]
-        "".join([*words, *(label for labels in record.fields.values() for label in labels)])
+        if not all(
+            isinstance(word, str) for word in itertools.chain(words, *record.fields.values())
+        ):
+            raise TypeError(written)
     except (AttributeError, RecursionError, TypeError, ValueError) as error:
         raise ValueError(f"its {_RECORD} is damaged, or from a later shotfit") from error
     return record
@@ -124,9 +132,9 @@ def with_labels(
         if seeds := [each for each in _parsed(name, items[name]) if _key(each) not in ours]:
             started[name] = _sum_of(seeds)
     record = {name: part for name, part in asdict(replace(new, started=started)).items() if part}
-    properties = {_RECORD: xmp.text(json.dumps(record, ensure_ascii=False, sort_keys=True))}
+    properties = {_RECORD: xmp.escaped(json.dumps(record, ensure_ascii=False, sort_keys=True))}
     if label := join_keywords(new.fields.get(DEFAULT_FIELD, ())):
-        properties[_LABEL] = xmp.text(label)
+        properties[_LABEL] = xmp.escaped(label)
     return packet.adding(properties, items)
 
 
@@ -232,10 +240,12 @@ def _spelled(name: str, keyword: Keyword) -> str:
     return "|".join(keyword)
 
 
+@lru_cache(4096)
 def _levels(keyword: str) -> Keyword:
     return levels(NOT_XML.sub(" ", keyword))
 
 
+@lru_cache(4096)
 def _key(keyword: Keyword) -> str:
     """The same however a program has cased the keyword or parted its levels."""
     return "|".join(levels(re.sub(r"[/\\]", "|", "|".join(keyword)))).casefold()

@@ -9,7 +9,7 @@ from xml.sax.saxutils import escape, quoteattr
 
 from shotfit.archive.tagging.markup import NOT_XML, Edit, Element, edited, parse
 
-MOST_BYTES = 32_000_000
+_MOST_BYTES, _MOST_ITEMS = 32_000_000, 10_000
 
 _RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 _NAMESPACES = {
@@ -42,8 +42,8 @@ class Packet:
     def __init__(self, source: bytes) -> None:
         check_size(len(source))
         self.source = source
-        self.root = parse(source.rstrip(b"\0"), _DEPTH)
-        top = (self.root, *self.root.children)
+        root = parse(source.rstrip(b"\0"), _DEPTH)
+        top = (root, *root.children)
         if not (found := [element for element in top if element.expanded() == f"{_RDF}RDF"]):
             raise ValueError("it holds no XMP")
         self.rdf = found[0]
@@ -77,7 +77,10 @@ class Packet:
         return any(map(says, elements)) or bool((self.text(name) or "").strip())
 
     def items(self, name: str) -> list[Element]:
-        return [item for array in self._arrays(name) for item in array.children]
+        items = [item for array in self._arrays(name) for item in array.children]
+        if len(items) > _MOST_ITEMS:
+            raise ValueError(f"it has more than {_MOST_ITEMS:,} keywords, which is the limit")
+        return items
 
     def without(self, names: Iterable[str], items: Iterable[Element] = ()) -> "Packet":
         """Any list or description that these properties and items leave empty goes too."""
@@ -155,11 +158,11 @@ def joined(packets: Iterable[Packet]) -> Packet:
 
 
 def check_size(size: int) -> None:
-    if size > MOST_BYTES:
-        raise ValueError(f"it holds more than {MOST_BYTES // 10**6} MB of XMP, which is the limit")
+    if size > _MOST_BYTES:
+        raise ValueError(f"it holds more than {_MOST_BYTES // 10**6} MB of XMP, which is the limit")
 
 
-def text(value: str) -> str:
+def escaped(value: str) -> str:
     return escape(NOT_XML.sub(" ", value), {"\r": "&#xD;"})
 
 
@@ -168,11 +171,11 @@ def array(kind: str, words: Iterable[str]) -> str:
 
 
 def in_any_language(value: str) -> str:
-    return f'<rdf:Alt><rdf:li xml:lang="x-default">{text(value)}</rdf:li></rdf:Alt>'
+    return f'<rdf:Alt><rdf:li xml:lang="x-default">{escaped(value)}</rdf:li></rdf:Alt>'
 
 
 def _items(words: Iterable[str], prefix: str) -> str:
-    return "".join(f"<{prefix}li>{text(word)}</{prefix}li>" for word in words)
+    return "".join(f"<{prefix}li>{escaped(word)}</{prefix}li>" for word in words)
 
 
 def _expanded(name: str) -> str:
