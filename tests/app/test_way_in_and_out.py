@@ -209,9 +209,9 @@ def test_from_a_catalogue_and_keywords_to_every_export_and_again(home, enter, tm
 def test_folders_a_list_of_names_and_lightrooms_warning(home, enter, train, tmp_path):
     shutil.copytree(train, (archive := tmp_path / "archive") / "2019")
     (archive / "2019" / "blue").rename(archive / "2019" / "to sort")
-    first = archive / "2019" / "red" / "00.png"
+    first = min((archive / "2019" / "red").iterdir())
     first.rename(first.with_suffix(".jpg"))
-    (raw := archive / "2019" / "red" / "00.CR2").write_bytes(b"raw")
+    (raw := first.with_suffix(".CR2")).write_bytes(b"raw")
     app = home.open(folders=[str(archive)])
     settle(page := enter(app))
 

@@ -28,6 +28,7 @@ from shotfit.project import Project
 from shotfit.project.folders import archive_folders, is_gone, project_of
 
 MODELS = {BACKBONE: "English", MULTILINGUAL_BACKBONE: "Many languages"}
+MEGABYTES = {BACKBONE: 813, MULTILINGUAL_BACKBONE: 1501}  # of their weights
 
 
 class Opening(BaseModel):
@@ -166,7 +167,8 @@ class Home:
 
     def note(self, warning: str) -> None:
         for own in list(self.opened.values()):
-            if warning not in own.notes:
+            worker = own.project.worker  # whose trouble the page shows for as long as it lasts
+            if warning not in (*own.notes, worker and worker.trouble):
                 own.notes.append(warning)
 
     def wait_for_closing(self) -> None:

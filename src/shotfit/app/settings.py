@@ -10,7 +10,7 @@ from starlette.requests import Request
 from shotfit.app import recent
 from shotfit.app.calls import calls, project_of
 from shotfit.app.chooser import whole_path
-from shotfit.app.home import MODELS, Opened, home_of, remember
+from shotfit.app.home import MEGABYTES, MODELS, Opened, home_of, remember
 from shotfit.app.jobs import Job, Result, jobs_of
 from shotfit.common.errors import ShotfitError
 from shotfit.common.files import write_atomically
@@ -48,6 +48,7 @@ def settings(project: Project) -> dict[str, Any]:
         "user": project.history.who,
         "backbone": project.backbone,
         "models": MODELS,
+        "megabytes": MEGABYTES.get(project.backbone),
         "backups": [{"name": own.name, "at": own.stat().st_mtime} for own in backups(project.path)],
     }
 

@@ -120,6 +120,7 @@ def _known_cause(name: str, error: BaseException) -> str | None:
         answers = (link.response for link in chain if isinstance(link, errors.HfHubHTTPError))
         return any(answer.status_code in codes for answer in answers)
 
+    model = in_app("the model", f"backbone '{name}'")
     elsewhere = in_app(_FROM_A_FOLDER, "set HF_HOME to a folder on another disk")
     if has(errors.GatedRepoError):  # a kind of RepositoryNotFoundError
         return (
@@ -139,12 +140,12 @@ def _known_cause(name: str, error: BaseException) -> str | None:
         )
     if any(map(_is_full_disk, chain)):
         return (
-            f"Cannot download backbone '{name}': the disk that holds {constants.HF_HUB_CACHE} is "
+            f"Cannot download {model}: the disk that holds {constants.HF_HUB_CACHE} is "
             f"full. Free some space, or {elsewhere}."
         )
     if any(isinstance(link, OSError) and link.filename and link.errno in _DENIED for link in chain):
         return (
-            f"Cannot download backbone '{name}': {constants.HF_HUB_CACHE} cannot be written to. "
+            f"Cannot download {model}: {constants.HF_HUB_CACHE} cannot be written to. "
             f"Change its permissions, or {elsewhere}."
         )
     if has(errors.OfflineModeIsEnabled):
@@ -154,13 +155,13 @@ def _known_cause(name: str, error: BaseException) -> str | None:
         )
     if status(401, 403):
         return (
-            f"Cannot download backbone '{name}': the hub, or a proxy, refuses access. "
+            f"Cannot download {model}: the hub, or a proxy, refuses access. "
             + in_app("Try again on another network", "Sign in again with 'hf auth login'")
             + f", {_other_sources()}"
         )
     if status(429, *range(500, 600)):
         return (
-            f"Cannot download backbone '{name}': the hub is busy or failing. Try again later, "
+            f"Cannot download {model}: the hub is busy or failing. Try again later, "
             f"{_other_sources()}"
         )
     return None

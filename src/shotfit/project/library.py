@@ -139,6 +139,7 @@ class Library:
         self._stamps: dict[str, str] = {}
         self._loads = database.loads
         self._downloads: Path | None = None
+        self._opened_at = time.time_ns()
         self._progress = Progress()
         self._executor, self._thread = ThreadPoolExecutor(1), threading.local()
 
@@ -167,7 +168,9 @@ class Library:
         if self._progress.stage != "loading" or not self._downloads:
             return self._progress
         stamps = filter(None, map(stamp_of, self._downloads.glob("*.incomplete")))
-        return replace(self._progress, megabytes=sum(stamp.size for stamp in stamps) // 10**6)
+        # A download that was killed leaves its file.
+        size = sum(stamp.size for stamp in stamps if stamp.modified >= self._opened_at)
+        return replace(self._progress, megabytes=size // 10**6)
 
     @property
     def is_whole(self) -> bool:
@@ -304,6 +307,7 @@ class Library:
         settings = self._database.settings  # The same weights, whatever the hub has by now.
         revision = settings.get("revision") if settings.get("backbone") == name else None
         backbone = load_backbone(name, revision=revision, device=device, precision=precision)
+        backbone.keep_each_text()
         if backbone.device.type == "mps":  # which two threads cannot use at once
             self.lock = threading.RLock()
         self._database.set(backbone=name, revision=backbone.revision)

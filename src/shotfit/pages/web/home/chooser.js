@@ -33,7 +33,8 @@ function summary({ folders, more_folders, pictures, may_have_more }) {
   const own = `${may_have_more ? "At least " : ""}${counted(pictures, "picture")}`;
   const rest = more_folders ? ` ${number(more_folders)} are not listed: type the path above.` : "";
   if (!folders.length) return `${own} here.`;
-  return `${own} and ${counted(folders.length + more_folders, "folder")} here.${rest}`;
+  const inner = counted(folders.length + more_folders, "folder");
+  return `${pictures ? `${own} and ` : ""}${inner} here.${rest}`;
 }
 
 /**

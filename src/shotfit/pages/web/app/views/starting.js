@@ -1,4 +1,6 @@
 import { make } from "../../components/dom.js";
+import { number } from "../../components/format.js";
+import { call } from "../api.js";
 import { heading, sheet } from "../layout.js";
 import { readingWords } from "../status.js";
 import { store } from "../store.js";
@@ -13,14 +15,19 @@ export function starting() {
     "You can start as soon as the first hundred pictures are read. They stay on this computer, " +
       "and are never changed. The very first start also downloads the model, which can take minutes.",
   );
+  let size = null;
+  call("settings").then(({ megabytes }) => (size = megabytes));
   return {
     element: sheet(make("div.panel.hero", {}, title, bar, words)),
     update() {
       const { progress, trouble } = store.now;
       bar.hidden = words.hidden = Boolean(trouble);
       words.textContent = progress.stage === "done" ? "Nearly there" : readingWords(progress);
-      if (progress.stage === "listing") bar.removeAttribute("value");
       if (progress.done) bar.value = progress.done / Math.min(progress.total, 1.1 * USABLE);
+      else if (progress.megabytes && size) {
+        bar.value = progress.megabytes / size;
+        words.append(`, of ${number(size)}`);
+      } else bar.removeAttribute("value");
     },
   };
 }
