@@ -8,6 +8,7 @@ DATA holds ucmerced, scenes and leaves, each with a keywords.csv, and products w
 
 import argparse
 import csv
+import os
 import time
 from collections import Counter
 from pathlib import Path
@@ -33,7 +34,7 @@ from shotfit.scoring.keywords import score_keywords
 from shotfit.tabular.keywords import split_keywords
 from shotfit.training.contract import unit
 
-RUNS, BATCH = 3, 10
+RUNS, BATCH, WALL = 3, 10, 24
 KEPT = 0.9  # of the archive, drawn anew for each run, since suggesting has no chance of its own
 
 
@@ -53,9 +54,9 @@ def read(folder):
     return [str(folder / row["path"]) for row in rows], names, truth
 
 
-def told(has, asked):
+def told(has, asked, positives_only=False):
     has, asked = (frozenset(np.flatnonzero(cells).tolist()) for cells in (has & asked, asked))
-    return Keywords(has, asked)
+    return Keywords(has, asked, positives_only)
 
 
 def figures(chances, given, truth):
@@ -95,8 +96,12 @@ def trials(backbone, pictures, names, truth, random):
         yield f"{count} random, probe", figures(chances, chances >= 0.5, truth[rest])
     halves = {at: random.random(len(names)) < 0.5 for at in known}
     yield "200 random, half asked", tested({at: told(truth[at], halves[at]) for at in known})
-    imported = {at: told(truth[at], truth[at] & halves[at]) for at in known}
+    imported = {at: told(truth[at], truth[at] & halves[at], True) for at in known}
     yield "200 random, half the positives only", tested(imported)
+    first = score_keywords(fitted({}), pictures).probabilities
+    walls = (-first).argsort(0).argsort(0) < WALL
+    shown = {at: told(truth[at], walls[at]) for at in np.flatnonzero(walls.any(1))}
+    yield "a wall of each keyword's likeliest", tested(shown)
 
 
 def probe(known, has, others):
@@ -132,20 +137,23 @@ def speed(encoder, count=100_000, keywords=200, labelled=2000):
         digests |= new
     pictures = matrix.pictures(digests)
     classes = [Class.named(f"keyword {number}") for number in range(keywords)]
-    learn_keywords(encoder.backbone, pictures, classes, {})  # The names are read only once.
+    learn_keywords(encoder.backbone, pictures, classes, {})  # which reads the names
     ways = {
         "all asked": np.ones((labelled, keywords), bool),
         "each keyword asked of other pictures": random.random((labelled, keywords)) < 0.5,
         "positives only": truth[:labelled],
     }
     for way, asked in ways.items():
-        answers = {at: told(truth[at], own) for at, own in enumerate(asked)}
-        start, cpu = time.perf_counter(), time.process_time()
+        answers = {
+            at: told(truth[at], own, way == "positives only") for at, own in enumerate(asked)
+        }
+        start, before = time.perf_counter(), os.times()
         predictor = learn_keywords(encoder.backbone, pictures, classes, answers)
-        fit, cpu_fit = time.perf_counter() - start, time.process_time() - cpu
+        fitted = os.times()
         score_keywords(predictor, pictures)
-        seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
-        report(way=way, fit=fit, seconds=seconds, cpu_fit=cpu_fit, cpu_seconds=cpu)
+        seconds, after = time.perf_counter() - start, os.times()
+        cpu = {"cpu_fit": fitted.user - before.user, "cpu_scoring": after.user - fitted.user}
+        report(way=way, seconds=seconds, **cpu, system=after.system - before.system)
     report(peak_gigabytes=peak_gigabytes(), hardware=hardware())
 
 
@@ -156,5 +164,6 @@ if __name__ == "__main__":
     parser.add_argument("--backbone", default=BACKBONE)
     arguments = parser.parse_args()
     loaded = load_backbone(arguments.backbone, device="cpu")
+    loaded.keep_each_text()  # as a project does
     encoder = Encoder(loaded, FeatureCache(), Encoding.of(loaded).usual_taps)
     accuracy(encoder, arguments.data) if arguments.what == "accuracy" else speed(encoder)

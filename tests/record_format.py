@@ -24,6 +24,7 @@ def every_method():
         options = {"epochs": 2} if "epochs" in kind.option_names() else {}
         yield name, kind(**options, **SMALL.get(name, {}))
     yield "auto-tuned", METHODS["auto"](tune=True)
+    yield "auto-keywords", METHODS["auto"](multi_label=True)
 
 
 folder = Path(__file__).parent / "saved" / f"format-{MODEL_FILE.version}"

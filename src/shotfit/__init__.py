@@ -9,8 +9,9 @@ from shotfit.common.pickles import register_former_modules
 
 if TYPE_CHECKING:
     from shotfit.classifier import Classifier, load
-    from shotfit.fitting.report import FitReport
+    from shotfit.fitting.report import FitReport, KeywordReport
     from shotfit.predictions.evaluation import Evaluation
+    from shotfit.predictions.keyword_evaluation import KeywordEvaluation
     from shotfit.predictions.rows import Row
     from shotfit.project import Project
     from shotfit.stream import Stream
@@ -21,6 +22,8 @@ __all__ = [
     "Classifier",
     "Evaluation",
     "FitReport",
+    "KeywordEvaluation",
+    "KeywordReport",
     "Project",
     "Row",
     "ShotfitError",
@@ -33,6 +36,8 @@ _HOMES = {
     "Classifier": "classifier",
     "Evaluation": "predictions.evaluation",
     "FitReport": "fitting.report",
+    "KeywordEvaluation": "predictions.keyword_evaluation",
+    "KeywordReport": "fitting.report",
     "Project": "project",
     "Row": "predictions.rows",
     "Stream": "stream",

@@ -76,7 +76,8 @@ class Classifier(Estimator):
     Attributes:
         classes_: The sorted labels, which is the column order of `predict_proba`.
         method_: The method, with every option settled.
-        report_: After `fit`, the accuracy to expect and what looks wrong in the images.
+        report_: After `fit`, the accuracy to expect and what looks wrong in the images. It is a
+            `FitReport`, or for keywords a `KeywordReport`.
 
     Images are paths, PIL images, uint8 arrays or tensors (uint8, or floats from 0 to 1), in a
     list, a pandas column, or a dataset of torch's or Hugging Face's. Labels are strings or numbers.

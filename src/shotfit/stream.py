@@ -151,7 +151,7 @@ class Stream:
         new = [given for given, at in zip(data.classes, matches, strict=True) if at is None]
         truth = Answers.of(data.relabelled([*own, *new]).keywords or (), len(own) + len(new))
         is_complete = np.array([data.is_complete(at) for at in range(len(data))], bool)
-        asked = (truth.asked & ~truth.positives_only()).numpy() | is_complete[:, None]
+        asked = (truth.asked & ~truth.positives_only).numpy() | is_complete[:, None]
         if new:
             warn(f"The model lacks {listed(c.label for c in new)}, which count as missed.")
         rows, parts = [], [torch.empty(0, len(own))]

@@ -63,7 +63,7 @@ def test_has_not_is_kept_apart_from_not_asked(topics, small):
     topics.skip([A, D])
     assert (topics.counts().skipped, said(topics, D)) == (1, {"Places|France": True})
     data = read_dataset(topics.project.path, "train")
-    assert sorted((len(has), len(asked)) for has, asked in data.keywords) == [
+    assert sorted((len(has), len(asked)) for has, asked, _ in data.keywords) == [
         (0, 1),
         (0, 1),
         (1, 1),

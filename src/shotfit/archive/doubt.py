@@ -44,6 +44,9 @@ def _is_settled(row: Row) -> bool:
 
 def _doubt(row: Row) -> float:
     """One less the lead over the runner-up, which without --top may have had all the rest."""
+    if row.keywords is not None:  # The keyword that is nearest to an even chance decides.
+        chances = [chance for _, chance in (*row.keywords, *row.alternatives)]
+        return max(1 - abs(2 * chance - 1) for chance in chances or [sureness(row)])
     runner_up = row.alternatives[0][1] if row.alternatives else 1 - sureness(row)
     return 1 - max(0, sureness(row) - runner_up)
 
@@ -70,7 +73,7 @@ def _features(predictions: Predictions, rows: Sequence[Row]) -> list[coverage.Ma
 
 def _guesses(rows: Sequence[Row]) -> coverage.Matrix:
     """In place of features: pictures are alike as far as their guessed labels are."""
-    guesses = [((row.label, sureness(row)), *row.alternatives) for row in rows]
+    guesses = [(*(row.keywords or [(row.label, sureness(row))]), *row.alternatives) for row in rows]
     labels = dict.fromkeys(label for each in guesses for label, _ in each)
     columns = {label: column for column, label in enumerate(labels)}
     # Each row's doubt is its own, so that doubtful rows do not pass for copies of each other.
@@ -85,5 +88,5 @@ def _guesses(rows: Sequence[Row]) -> coverage.Matrix:
 def _surest_of_each_class(rising: list[Row]) -> list[Row]:
     """Classes take turns, so that any beginning is spread over them."""
     falling = rising[::-1]
-    ranks = ranks_in_class([str(row.label) for row in falling])
+    ranks = ranks_in_class([str(row.labels[:1]) for row in falling])
     return [falling[place] for place in np.argsort(ranks, kind="stable") if ranks[place] < EXAMPLES]

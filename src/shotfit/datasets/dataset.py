@@ -34,6 +34,7 @@ class Keywords(NamedTuple):
 
     has: frozenset[int]
     asked: frozenset[int]
+    positives_only: bool = False  # Its keywords were imported from a list that may lack some.
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,9 @@ class Dataset:
         }
         everything = frozenset(places.values())
         given = (frozenset[int]().union(*map(implied.__getitem__, own)) for own in lists)
-        keywords = tuple(Keywords(has, everything if complete else has) for has in given)
+        keywords = tuple(
+            Keywords(has, everything if complete else has, not complete) for has in given
+        )
         return cls(images, (), tuple(map(Class.named, places)), keywords=keywords)
 
     def as_keywords(self) -> "Dataset":
@@ -159,7 +162,9 @@ class Dataset:
             )
         if self.keywords is not None:
             moved = cache(lambda some: frozenset(places[own] for own in some if own in places))
-            keywords = tuple(Keywords(moved(has), moved(asked)) for has, asked in self.keywords)
+            keywords = tuple(
+                Keywords(moved(has), moved(asked), only) for has, asked, only in self.keywords
+            )
             return replace(self, keywords=keywords, classes=tuple(classes))
         targets = tuple(places[own] for own in self.targets)
         return replace(self, targets=targets, classes=tuple(classes))
@@ -245,7 +250,7 @@ def gather_keywords(entries: Iterable[Entry], source: Path, complete: bool = Tru
 
     def said(entry: Entry, own: Keywords) -> Keywords:
         if entry.is_partial or not complete:
-            return Keywords(own.has, own.has)
+            return Keywords(own.has, own.has, positives_only=True)
         if not entry.unasked:
             return own
         unasked = match_labels(split_keywords(entry.unasked), data.classes)
@@ -290,7 +295,8 @@ def _joined_keywords(datasets: Sequence[Dataset]) -> Dataset:
                 latest[key] = entry, new
             elif not entry.is_guess:
                 kept = frozenset() if entry.is_chosen else old.has - new.asked
-                latest[key] = entry, Keywords(new.has | kept, both(old.asked, new.asked))
+                only = old.positives_only and new.positives_only
+                latest[key] = entry, Keywords(new.has | kept, both(old.asked, new.asked), only)
     entries = [entry for entry, _ in latest.values()]
     return Dataset(
         tuple(entry.file for entry in entries),

@@ -206,5 +206,5 @@ def _keywords(
     data = Dataset.of_keywords(lists, list(lists.values()))
     pairs = zip(data.keywords or (), are_whole, strict=True)
     return replace(
-        data, keywords=tuple(k if whole else Keywords(k.has, k.has) for k, whole in pairs)
+        data, keywords=tuple(k if whole else Keywords(k.has, k.has, True) for k, whole in pairs)
     )

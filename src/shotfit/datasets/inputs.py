@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
+from itertools import repeat
 from typing import Any, Protocol, cast
 
 import numpy as np
@@ -131,14 +132,16 @@ def weighted(data: Dataset, weights: ArrayLike) -> Dataset:
 def renumbered(described: Sequence[Class], data: Dataset) -> Sequence[Class]:
     """The classes under their numbers, if the labels are just places in their sorted list.
 
-    `cross_val_predict` replaces labels by such numbers when it is asked for probabilities.
+    `cross_val_predict` replaces labels by such numbers when it is asked for probabilities. A
+    matrix of keywords has its columns in the order of the list.
     """
     numbers = [known.label for known in data.classes]
     are_places = all(type(n) is int and 0 <= n < len(described) for n in numbers)
     are_names = all(isinstance(known.label, str) for known in described)
     if not (numbers and are_places and are_names) or {*match_labels(numbers, described)} != {None}:
         return described
-    in_order = sorted(described, key=lambda known: known.label)
+    is_sorted = data.keywords is None
+    in_order = sorted(described, key=lambda known: known.label) if is_sorted else described
     return [Class(number, in_order[int(number)].text) for number in numbers]
 
 
@@ -166,10 +169,11 @@ def _from_indicator(images: Sequence[ImageSource], matrix: NDArray[np.float64]) 
     if not (np.isin(matrix, (0, 1)) | np.isnan(matrix)).all():
         raise ShotfitError("A matrix of keywords must hold 1, 0, or NaN for one that is not known.")
     data = Dataset.of_keywords(images, [()] * len(matrix))
-    keywords = tuple(
-        Keywords(*(frozenset(np.flatnonzero(is_so).tolist()) for is_so in (row == 1, row >= 0)))
-        for row in matrix
+    has, asked = (
+        [frozenset(np.flatnonzero(row).tolist()) for row in cells]
+        for cells in (matrix == 1, matrix >= 0)
     )
+    keywords = tuple(map(Keywords, has, asked, repeat(not (matrix == 0).any())))
     return replace(data, keywords=keywords, classes=tuple(map(Class.named, range(matrix.shape[1]))))
 
 

@@ -165,9 +165,9 @@ def read_project(path: StrPath, images: Path | None = None, field: str | None = 
         id, multiple = _chosen_field(database, path, field)
         named = database.execute("SELECT id, label, text FROM classes WHERE field = ?", (id,))
         classes = {NONE: Class.named(NONE_OF_THESE)} | {id: Class(*rest) for id, *rest in named}
-        query = "SELECT picture, class, has, asked FROM labels WHERE class >= 0 AND field = ?"
+        query = "SELECT picture, class, has, is_imported, asked FROM labels"
         labels: dict[str, list[Any]] = {}
-        for picture, *row in database.execute(query, (id,)):
+        for picture, *row in database.execute(f"{query} WHERE class >= 0 AND field = ?", (id,)):
             labels.setdefault(picture, []).append(row)
         found, lost = _files_of(database, labels.keys(), Path(path).resolve(), images)
     if not found:
@@ -185,7 +185,9 @@ def read_project(path: StrPath, images: Path | None = None, field: str | None = 
 
     def keywords(rows: list[Any]) -> Keywords:
         asked = frozenset(id for id, *_ in rows).union(*(ids_in(bits) for *_, bits in rows))
-        return Keywords(placed(frozenset(id for id, has, _ in rows if has)), placed(asked))
+        given = {id: is_imported for id, has, is_imported, _ in rows if has}
+        is_partial = NONE not in asked and any(given.values())
+        return Keywords(placed(frozenset(given)), placed(asked), is_partial)
 
     return Dataset(
         tuple(found),

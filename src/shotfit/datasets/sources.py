@@ -1,12 +1,11 @@
 """From the paths that a user gives to a dataset, or to a list of images."""
 
 import os
-import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from shotfit.common.errors import ShotfitError, flag, listed, warn
+from shotfit.common.errors import ShotfitError, collected_warnings, flag, listed, warn
 from shotfit.common.files import StrPath
 from shotfit.common.progress import counting
 from shotfit.datasets.catalogues import read_catalogue
@@ -76,12 +75,12 @@ def read_dataset(
     if multi_label is not None:
         return read_all(multi_label)
     try:
-        with warnings.catch_warnings(record=True) as doubts:  # which may not hold of keywords
+        with collected_warnings() as doubts:  # which may not hold of keywords
             data = read_all(False)
     except SeveralLabelsError:
         return read_all(True)
     for doubt in doubts:
-        warnings.warn(doubt.message, stacklevel=2)
+        warn(doubt)
     return data
 
 

@@ -73,7 +73,7 @@ def fit_keywords(request: Request, intake: Intake) -> tuple[Predictor, KeywordRe
         chances, given = _cross_validated(fit, features, answers, train.groups, intake.progress)
     report = KeywordReport(len(data), unreadable=intake.unreadable, caveat=(val or data).caveat())
     # A picture that is there for having a keyword, or was favoured for a rare one, is no fair test.
-    is_fair = truth.asked & ~truth.positives_only() & (truth.weights == 1)[:, None]
+    is_fair = truth.asked & ~truth.positives_only & (truth.weights == 1)[:, None]
     asked, has, groups = is_fair.numpy(), truth.has.numpy(), tested.groups.cpu().numpy()
     if not len(truth):
         report = replace(report, basis="it has only the keywords' names")

@@ -94,7 +94,7 @@ class _Source:
         if data.keywords is None:  # One label says nothing of the others.
             data = data.as_keywords()
             data = replace(
-                data, keywords=tuple(Keywords(has, has) for has, _ in data.keywords or ())
+                data, keywords=tuple(Keywords(has, has) for has, *_ in data.keywords or ())
             )
         keywords, names = data.keywords or (), [loose(str(own.label)) for own in data.classes]
         said = ((_name(path, folders), id, as_said(keywords[at], names)) for path, id, at in rows)
@@ -137,7 +137,9 @@ def take_fields(
     sources = {name: _Source(data) for name, data in known.items()}
     files, taken = _identified(project, list(sources.values()), progress), {}
     with project.edit() as draft:
-        unused = [field.id for field in project.fields() if sources and _is_unused(field)]
+        kinds = {(loose(name), own.data.keywords is not None) for name, own in sources.items()}
+        unwanted = (own for own in project.fields() if (own.name, own.multiple) not in kinds)
+        unused = [field.id for field in unwanted if sources and _is_unused(field)]
         # It is set aside first, since one of the new fields may want its name for another kind.
         draft.fields |= {id: draft.fields[id]._replace(is_removed=True) for id in unused}
         for name, source in sources.items():

@@ -15,6 +15,8 @@ from shotfit.features.pictures import Pictures
 from shotfit.predictions.rows import Row
 from shotfit.scoring.predictor import Predictor
 
+_CHUNK = 1024  # pictures; with fewer, preparing the weights takes a tenth of the time
+
 
 @dataclass(frozen=True)
 class KeywordScores:
@@ -55,8 +57,8 @@ class KeywordScores:
 @torch.no_grad()
 def score_keywords(predictor: Predictor, pictures: Pictures) -> KeywordScores:
     """Score pictures of the predictor's backbone, without touching their files."""
-    probabilities, done = torch.empty(len(pictures), len(predictor.classes)), 0
-    for chunk in pictures.chunks():
-        images = chunk.having(predictor.model.taps).rows.to(predictor.backbone.device)
-        probabilities[done : (done := done + len(chunk))] = predictor.probabilities(images)
+    probabilities = torch.empty(len(pictures), len(predictor.classes))
+    for some in (slice(start, start + _CHUNK) for start in range(0, len(pictures), _CHUNK)):
+        features = pictures.features(some).having(predictor.model.taps)
+        probabilities[some] = predictor.probabilities(features.rows.to(predictor.backbone.device))
     return KeywordScores.of(predictor, probabilities)

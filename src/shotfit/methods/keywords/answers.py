@@ -12,26 +12,27 @@ from torch.nn import functional as F
 from shotfit.datasets.dataset import Keywords
 
 _MOST_PICTURES = 3000  # A fit's time grows with the cube of this.
-_ONE_SIDED = 4  # times as many lone "has" as lone "has not"
 
 
 @dataclass(frozen=True)
 class Answers:
     has: Tensor  # (pictures, keywords)
     has_not: Tensor
+    positives_only: Tensor  # the "has" that would not be known if they were "has not"
     weights: Tensor  # of each picture, which undo any favour shown in sampling them
 
     @classmethod
     def of(cls, keywords: Sequence[Keywords], count: int) -> Self:
         has = _matrix([own.has for own in keywords], count)
         asked = _matrix([own.asked for own in keywords], count)
-        return cls(has, asked & ~has, torch.ones(len(keywords)))
+        only = torch.tensor([own.positives_only for own in keywords], dtype=torch.bool)
+        return cls(has, asked & ~has, has & only[:, None], torch.ones(len(keywords)))
 
     def __len__(self) -> int:
         return len(self.has)
 
     def __getitem__(self, pictures: Tensor) -> Self:
-        return type(self)(self.has[pictures], self.has_not[pictures], self.weights[pictures])
+        return type(self)(*(part[pictures] for part in vars(self).values()))
 
     @property
     def asked(self) -> Tensor:
@@ -40,18 +41,9 @@ class Answers:
     def padded(self, pictures: int) -> Self:
         """Followed by pictures of which nothing was asked, to this many in all."""
         more = pictures - len(self)
-        has, has_not = (F.pad(cells, (0, 0, 0, more)) for cells in (self.has, self.has_not))
-        return type(self)(has, has_not, F.pad(self.weights, (0, more), value=1))
-
-    def positives_only(self) -> Tensor:
-        """The cells that seem known just because they are "has", as imported keywords are.
-
-        Their pictures have no "has not". Asking about one keyword gives such pictures too, but
-        beside others whose only "has not" is that keyword.
-        """
-        refusals = self.has_not.sum(1, keepdim=True)
-        lone, refused = self.has & (refusals == 0), self.has_not & (refusals == 1)
-        return lone & (lone.sum(0) > _ONE_SIDED * refused.sum(0))
+        cells = self.has, self.has_not, self.positives_only
+        has, has_not, only = (F.pad(each, (0, 0, 0, more)) for each in cells)
+        return type(self)(has, has_not, only, F.pad(self.weights, (0, more), value=1))
 
     def sample(self, seed: int) -> tuple[Tensor, Self]:
         """The places of few enough pictures to fit on, and their answers. The rarest all stay."""

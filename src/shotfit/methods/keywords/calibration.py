@@ -13,8 +13,10 @@ from torch.nn import functional as F
 from shotfit.methods.keywords.answers import Answers
 
 _MOST_STEPS, _CLOSE_ENOUGH = 30, 0.01  # of Newton's method, and a fall in its loss
-_MOST_POSITIVES = 30  # that positives alone count for, since they rest on a guessed prevalence
-_LOWEST_LINE = 0.25  # Below it, a keyword that is guessed badly would be given nearly at random.
+# Positives only rest on a guessed prevalence, so each counts for less, and so do all together.
+_POSITIVE_COUNTS_FOR, _MOST_POSITIVES = 0.5, 15
+# F1 is best if a keyword that cannot be guessed is given to everything, which helps nobody.
+_LOWEST_LINE, _LEAST_LIFT = 0.25, 1.5  # the second over the keyword's mean probability
 
 
 class Prior(NamedTuple):
@@ -25,14 +27,9 @@ class Prior(NamedTuple):
     own_spread: Tensor
 
 
-def calibrate(
-    scores: Tensor, answers: Answers, ranking: Tensor, prior: Prior
-) -> tuple[Tensor, Tensor]:
-    """The shared coefficients and each keyword's, from (pictures, keywords, scores).
-
-    `ranking` is the best single score, which shows how common a keyword of positives only is.
-    """
-    counts, hits = _evidence(answers, ranking)
+def calibrate(scores: Tensor, answers: Answers, prior: Prior) -> tuple[Tensor, Tensor]:
+    """The shared coefficients and each keyword's, from (pictures, keywords, scores)."""
+    counts, hits = _evidence(answers, scores @ prior.mean)
     rows = (counts + hits).any(1)
     x, counts, hits = scores[rows].permute(1, 2, 0).contiguous(), counts[rows].T, hits[rows].T
     counts, hits = counts.contiguous(), hits.contiguous()
@@ -76,23 +73,26 @@ def best_lines(probabilities: Tensor) -> Tensor:
     falling = probabilities.sort(0, descending=True).values
     given = torch.arange(1, len(falling) + 1)[:, None]
     halves = F.pad(falling.cumsum(0) / (given + falling.sum(0)), (0, 0, 0, 1), value=_LOWEST_LINE)
-    return halves.amax(0)
+    usual = probabilities.sum(0) / max(1, len(probabilities))
+    return halves.amax(0).maximum(_LEAST_LIFT * usual).clamp(max=0.5)
 
 
-def _evidence(answers: Answers, ranking: Tensor) -> tuple[Tensor, Tensor]:
+def _evidence(answers: Answers, logits: Tensor) -> tuple[Tensor, Tensor]:
     """For each cell, how many trials it counts for, and how many of them had the keyword.
 
     Positives only are hits without a trial. The trials that they came from are spread over all the
     pictures (du Plessis et al., ICML 2015), which takes the keyword's prevalence: about twice the
-    share of pictures that outrank half its positives.
+    share of pictures whose prior `logits` outrank those of half its positives.
     """
-    weights, lone = answers.weights[:, None], answers.positives_only()
+    weights, lone = answers.weights[:, None], answers.positives_only
     counts, hits = weights * (answers.asked & ~lone), weights * (answers.has & ~lone)
     if lone.any():
-        middle = ranking.where(answers.has, torch.nan).nanquantile(0.5, 0)
-        above = (weights * (ranking >= middle)).sum(0).clamp(min=0.5) / weights.sum()
-        positives = (weights * lone).sum(0)
-        share = _MOST_POSITIVES / positives.clamp(min=_MOST_POSITIVES)
-        hits = hits + weights * lone * share
-        counts = counts + weights / weights.sum() * share * positives / (2 * above).clamp(max=0.9)
+        shares, positives = weights / weights.sum(), (weights * lone).sum(0)
+        middle = logits.where(answers.has, torch.nan).nanquantile(0.5, 0)
+        seen = (2 * shares * (logits >= middle)).sum(0).clamp(1 / len(logits), 0.9)
+        expected = (shares * logits.sigmoid()).sum(0)  # counts as one positive would
+        prevalence = seen.log().lerp(expected.log(), 1 / (1 + positives)).exp()
+        trust = (_MOST_POSITIVES / positives).clamp(max=_POSITIVE_COUNTS_FOR)
+        hits = hits + trust * weights * lone
+        counts = counts + trust * shares * positives / prevalence
     return counts, hits

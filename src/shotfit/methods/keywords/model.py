@@ -8,6 +8,7 @@ and a ridge regression on five layers of features for what the name gets wrong.
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import torch
@@ -33,8 +34,10 @@ _LEAD_COUNTS_FOR = 5  # pictures
 _NEUTRAL_RIVALS = 2  # so that a lone keyword is not its own only rival
 _DEEPER = 1.6  # times the say of the layer before
 _ENOUGH_NEGATIVES = 200  # With fewer, positives only are told from pictures that were not asked.
-# For the intercept, the name, the rivals and the ridge regression.
-_SLOPES = (2.2, -1.8, 8.0)
+# Some of those do have the keyword, so they weigh little: in all, against the positives, and each.
+_PRESUMED_SHARE, _MOST_PRESUMED = 0.5, 0.1
+# The prior on the slopes of the name, the rivals and the regression, after that of the intercept.
+_SLOPES = (2.2, -1.8, 10.0)
 _SHARED_SPREADS = (1.0, 0.7, 0.7, 2.0)
 _OWN_SPREADS = (1.2, 0.5, 0.3, 1.5)
 
@@ -105,12 +108,18 @@ class KeywordModel(Model["Auto"]):
         # The more keywords there are, the rarer each is.
         means = (0.2 - 0.7 * math.log(len(texts) + _NEUTRAL_RIVALS), *_SLOPES)
         prior = Prior(*map(torch.tensor, (means, _SHARED_SPREADS, _OWN_SPREADS)))
-        shared, own = calibrate(scores, answers, named, Prior(*(part[:3] for part in prior)))
+        # A name that says little cannot show how common a keyword of positives only is.
+        only = answers.positives_only
+        two_sided = replace(answers, has=answers.has & ~only, positives_only=torch.zeros_like(only))
+        shared, own = calibrate(scores, two_sided, Prior(*(part[:3] for part in prior)))
         if labelled:
             by_name = (scores * own).sum(-1).sigmoid()
             weight, bias, learned = _regression(layers, answers, labelled, named, by_name)
+            # The less the names leave in doubt, the less a few pictures may overrule them.
+            usual = by_name.mean(0)
+            prior.mean[3] *= (by_name * (1 - by_name)).mean() / (usual * (1 - usual)).mean()
             scores = torch.cat([scores, learned[..., None]], -1)
-            shared, own = calibrate(scores, answers, (scores * prior.mean).sum(-1), prior)
+            shared, own = calibrate(scores, answers, prior)
             self.weight = own[:, 3:] * weight
             self.own_terms[:, 0] = own[:, 3] * bias
         self.below_half = 0.5 - best_lines((scores * own).sum(-1).sigmoid())
@@ -122,7 +131,7 @@ class KeywordModel(Model["Auto"]):
     def _name_scores(self, texts: Tensor) -> tuple[Tensor, Tensor]:
         """The weight and bias that say how much better than usual each text fits a picture."""
         weight = self.backbone.scale / _TEXT_SPREAD * (texts - self.neutral)
-        return weight, -weight @ self.typical_image - self.usual_lead
+        return weight, -(weight @ self.typical_image + self.usual_lead)
 
     def _rivalry(self, pooled: Tensor) -> Tensor:
         """(pictures, 1): a soft maximum of all the names' scores."""
@@ -140,15 +149,17 @@ def _regression(
     factors = _factors(variances.split([layer.shape[1] for layer in layers]))
     described *= factors
 
-    is_used = answers.asked
-    is_short = answers.positives_only().any(0) & (answers.has_not.sum(0) < _ENOUGH_NEGATIVES)
+    weights = answers.asked.float()
+    is_short = answers.positives_only.any(0) & (answers.has_not.sum(0) < _ENOUGH_NEGATIVES)
     if is_short.any():
-        is_used = is_used | (is_short & _likely_negatives(described, answers.has, named))
+        is_presumed = is_short & ~answers.asked & _likely_negatives(described, answers.has, named)
+        share = _PRESUMED_SHARE * answers.has.sum(0) / is_presumed.sum(0).clamp(min=1)
+        weights += is_presumed * share.clamp(max=_MOST_PRESUMED)
     rows = len(described) if is_short.any() else labelled
     # The name's guess is taken half at its word, which does better than fully or not at all.
     targets = answers.has.float() - (by_name + by_name.mean(0)) / 2
     gram = described[:rows] @ described[:rows].T
-    dual, left_out = ridge(gram, targets[:rows], is_used[:rows], answers.has[:rows])
+    dual, left_out = ridge(gram, targets[:rows], weights[:rows], answers.has[:rows])
     weight = dual.T @ described[:rows]
     scores = torch.cat([left_out, described[rows:] @ weight.T])
     return weight * factors, -(weight * factors) @ centre, scores
@@ -168,10 +179,10 @@ def _factors(variances: Sequence[Tensor]) -> Tensor:
 
 
 def _likely_negatives(described: Tensor, has: Tensor, named: Tensor) -> Tensor:
-    """The pictures that are less like a keyword's name and positives than most of those are."""
+    """The pictures that are less like a keyword's name and positives than half of those are."""
     likeness = described @ (described.T @ has.float()) - has * described.square().sum(1)[:, None]
     likeness = likeness / likeness.square().mean(0).sqrt().clamp(min=1e-12) + named
-    return likeness < likeness.where(has, torch.nan).nanquantile(0.3, 0)
+    return likeness < likeness.where(has, torch.nan).nanquantile(0.5, 0)
 
 
 def _layers(features: Features) -> list[Tensor]:

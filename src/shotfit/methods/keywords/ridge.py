@@ -7,29 +7,29 @@ _RIDGE = 0.5  # for descriptors of about unit length
 _MOST_ROWS = 2500  # All the inverses together cost no more than one of this size.
 
 
-def ridge(gram: Tensor, targets: Tensor, is_used: Tensor, has: Tensor) -> tuple[Tensor, Tensor]:
+def ridge(gram: Tensor, targets: Tensor, weights: Tensor, has: Tensor) -> tuple[Tensor, Tensor]:
     """The dual weights, and each picture's score from a fit without it, as (pictures, keywords).
 
-    Keywords that use the same pictures share one inverse. Where a pattern has too many pictures
+    Keywords with the same `weights` share one inverse. Where a pattern has too many pictures
     for its share of the time, it keeps those that have its keywords and those most like them.
     """
     dual, own_part = torch.zeros_like(targets), torch.zeros_like(targets)
     patterns: dict[bytes, list[int]] = {}
-    for keyword, column in enumerate(is_used.T.numpy()):
+    for keyword, column in enumerate(weights.T.numpy()):
         patterns.setdefault(column.tobytes(), []).append(keyword)
     likeness = gram @ (has / has.sum(0).clamp(min=1))
     for keywords in map(torch.tensor, patterns.values()):
-        rows = is_used[:, keywords[0]].nonzero()[:, 0]
+        rows = weights[:, keywords[0]].nonzero()[:, 0]
         most = round(_MOST_ROWS * (len(keywords) / targets.shape[1]) ** (1 / 3))
         if len(rows) > most:
             cells = rows[:, None], keywords
             rows = rows[_most_telling(has[cells], likeness[cells], most)]
         kernel = gram.index_select(0, rows).index_select(1, rows)
-        kernel.diagonal().add_(_RIDGE)
+        kernel.diagonal().add_(ridges := _RIDGE / weights[rows, keywords[0]])
         inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel))
         cells = rows[:, None], keywords
         dual[cells] = inverse @ targets[cells]
-        own_part[cells] = dual[cells] * (1 / inverse.diagonal()[:, None] - _RIDGE)
+        own_part[cells] = dual[cells] * (1 / inverse.diagonal() - ridges)[:, None]
     return dual, gram @ dual - own_part
 
 

@@ -52,7 +52,7 @@ class KeywordDraft(Draft):
         places = {name: at for at, name in enumerate(names)}
         can_deny = any(own.asked != own.has for own in said.values())
         every = frozenset(filter(None, ids))
-        for picture, (has, asked) in said.items():
+        for picture, (has, asked, _) in said.items():
             before = json.loads(self._imported.get(picture, "[[]]"))[0]
             if not self._is_news(picture, as_said(Keywords(has, asked), names)):
                 continue

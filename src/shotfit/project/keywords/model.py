@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shotfit.datasets.dataset import Keywords
+from shotfit.datasets.projects import NONE
 from shotfit.project.keywords.guesses import KeywordGuesses
 from shotfit.project.labels import HAS, NOT_ASKED, Labels
 from shotfit.project.model import Model
@@ -36,9 +37,12 @@ class KeywordModel(Model):
                 shared[key] = frozenset(np.flatnonzero(flags).tolist())
             return shared[key]
 
-        for (at, _), has, is_asked in zip(rows, answers == HAS, answers != NOT_ASKED, strict=True):
-            if asked := among(is_asked):
-                given[at] = Keywords(among(has), asked)
+        said = list(labels.labels.values())
+        for (at, row), has, known in zip(rows, answers == HAS, answers != NOT_ASKED, strict=True):
+            if asked := among(known):
+                is_whole = any(own.class_id == NONE for own in said[row])
+                is_imported = any(own.is_imported and own.has for own in said[row])
+                given[at] = Keywords(among(has), asked, is_imported and not is_whole)
         self.has_learned, self._learned_from = bool(given), list(given)
         if not by_id:
             return None
