@@ -8,7 +8,7 @@ from PIL import ExifTags, Image, ImageEnhance
 from scenes import at_night, on_a_stand, scene
 
 from shotfit import Classifier, ShotfitWarning
-from shotfit.archive.suggest import suggestions
+from shotfit.archive import suggest
 from shotfit.matching.bursts import bursts
 from shotfit.training.metrics import accuracy_interval
 
@@ -81,7 +81,9 @@ def test_documents_are_copies_only_if_every_page_is(suffix, tmp_path):
     assert bursts(files) == [0, 1, 2, 3, 0]
 
 
-def test_a_fit_tests_on_whole_bursts_and_suggest_offers_one_frame_of_each(siglip, tmp_path):
+def test_a_fit_tests_on_whole_bursts_and_suggest_offers_one_frame_of_each(
+    siglip, tmp_path, monkeypatch
+):
     for seed in range(6):
         (folder := tmp_path / ("red", "blue")[seed % 2]).mkdir(exist_ok=True)
         for number, frame in enumerate(frames(seed, 3)):
@@ -95,6 +97,8 @@ def test_a_fit_tests_on_whole_bursts_and_suggest_offers_one_frame_of_each(siglip
     with pytest.warns(ShotfitWarning, match="2 of the validation images"):
         classifier.fit(tmp_path, val=([*frames(0, 5)][3:], ["red", "red"]))
 
-    rows = suggestions(tmp_path, count=8, backbone=siglip, progress=False)
+    monkeypatch.setattr(suggest, "_MOST_FRAMES", 18)  # Random features put no frames near.
+    monkeypatch.setattr(suggest, "_FRAMES_COSINE", -1)
+    rows = suggest.suggestions(tmp_path, count=8, backbone=siglip, progress=False)
     assert sorted(Path(row.path).name[0] for row in rows[:6]) == list("012345")
     assert len(rows) == 8

@@ -22,7 +22,7 @@ class Overlay(NamedTuple):
 
     Attributes:
         warps: From places in the first picture to places in the second.
-        correlation: Of their detail. It is 0 if the warp is too large to mean anything.
+        correlation: Of their detail. This and the last are 0 if the warp is too large to trust.
         worst: The largest local squared difference. Unrelated pictures have 1 on average.
         surroundings: The share of their outer half in which both have detail, and the same.
     """
@@ -51,12 +51,13 @@ def overlay(
     energy = ours**2 + moved**2
     usual = energy.mean((1, 2), keepdim=True)
     errors, energies = _blurred((ours - moved) ** 2, 3.0) / usual, _blurred(energy, 3.0) / usual
+    worst = errors.amax((1, 2))
     is_outer = mask & (_from_centre(side) > _INNER / 2**0.5)
-    agrees = is_outer & (errors < 0.15 * energies) & (energies > 0.2)
+    agrees = is_outer & (errors < 0.04 * energies) & (energies > 0.2)
     surroundings = agrees.sum((1, 2)) / is_outer.sum((1, 2))
     # A free warp could lay any stripe over any other.
     is_slight = (warps - torch.eye(3)).abs().sum(2).amax(1) / 2 < _FURTHEST
-    return Overlay(warps, _correlation(ours, moved) * is_slight, errors.amax((1, 2)), surroundings)
+    return Overlay(warps, _correlation(ours, moved) * is_slight, worst, surroundings * is_slight)
 
 
 def correlation_in_place(firsts: Tensor, seconds: Tensor) -> Tensor:
