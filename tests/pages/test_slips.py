@@ -11,7 +11,7 @@ from walking import walk
 from shotfit.archive.predictions import Predictions
 from shotfit.datasets.sources import read_dataset
 from shotfit.pages.review import write_review
-from shotfit.predictions.rows import SUGGESTED, Row
+from shotfit.predictions.rows import SAMPLED, SUGGESTED, Row, read_stamped_rows
 
 CLASSES = ["beach", "canal", "dunes", "farm", "forest", "harbor", "road", "runway", "sea"]
 ROWS = [(f"a/{n}.png", CLASSES[n % 9], 0.9 - n / 1000, "ok") for n in range(60)]
@@ -144,6 +144,19 @@ def test_a_random_walk_labels_nothing_out_of_sight(page, seed, width):
     assert len(walk(page, seed, lambda: stored(page), steps=20)) >= 3
 
 
+def test_a_round_by_keyboard_alone(page):
+    press(page, *["Shift+Tab"] * 3)  # past the picture and the order, to the last filter
+    assert page.inner_text(":focus .label") == "sea"
+    press(page, "Enter")
+    glance(page)
+    press(page, "ArrowRight", "Shift+ArrowRight")
+    type_class(page, "lake")
+    with page.expect_download() as download:
+        press(page, "Control+s")
+    assert Path(download.value.path()).read_text("utf-8").count('"lake"') == 2
+    assert stored(page) == {"17.png": "lake", "26.png": "lake"}
+
+
 def test_keywords_are_changed_confirmed_and_read_back(run, visit):
     Path("a").mkdir()
     lines = ["path,label,confidence,status,error,model,reason,fingerprint,guess,confidences"]
@@ -191,3 +204,17 @@ def test_a_sample_offers_every_class_and_not_only_its_own_guesses(run, visit, pr
     run("audit", predicted(ROWS), "--count", 4, "-o", "sample.csv")
     run("review", "sample.csv", "-o", "review.html")
     assert texts(visit("review.html"), ".dock .chip .label") == CLASSES
+
+
+def test_a_colleague_answers_a_check_of_keywords(visit, written, tmp_path):
+    files = {f"{n}.png": str(written.with_name(f"{n}.png")) for n in range(3)}
+    asked = Predictions([Row(path, None, None, "unsure") for path in files], files, SAMPLED)
+    write_review(tmp_path / "page.html", asked, "A check", 3, ["sea", "sky"], multiple=True)
+    look(page := visit(tmp_path / "page.html"))
+    press(page, "+", "Control+Enter", "2", "1", "+", "-", "1")  # Nothing is there to confirm yet.
+    downloaded(page, tmp_path / "answers.csv")
+    answers = read_stamped_rows(tmp_path / "answers.csv")
+    assert [(row.labels, stamp) for row, stamp in answers] == [
+        (("sky", "sea"), SAMPLED),
+        ((), SAMPLED),
+    ]

@@ -120,6 +120,9 @@ def test_all_fields_of_a_picture_are_answered_in_turn(bench):
     fields["period"] = answer("Qing")
     page = bench([LABEL, MOTIFS, PERIOD], {"pictures": [picture(n, fields=fields) for n in "abc"]})
     press(page, "1", "Enter")
+    type_class(page, "qing")
+    assert "belongs to “period”" in page.inner_text(".toast")
+    press(page, "Escape")
     type_class(page, "plum")
     assert texts(page, ".card:has([alt=a]) .tag") == ["bird", "plum"]
     assert violations(page) == []

@@ -10,7 +10,8 @@ import {
   NO_KEYWORDS,
   SEMICOLON,
 } from "./answers.js";
-import { counted } from "./format.js";
+import { counted, loose } from "./format.js";
+import { KEYS } from "./keys.js";
 import { GLANCE, hasSeen, isInWindow, isLoading, LOOK, recall } from "./sight.js";
 import { tell } from "./toast.js";
 
@@ -51,6 +52,7 @@ export class Labelling {
   /** @type {Set<Promise<unknown>>} */
   #saves = new Set();
   #isAccepting = false;
+  #queried = "";
 
   /** @param {Workbench} bench */
   constructor(bench) {
@@ -85,9 +87,8 @@ export class Labelling {
   hold(id, isTyped = false) {
     const { desk } = this.bench;
     const isNew = typeof id === "string" && !desk.classes().some((known) => known.id === id);
-    if (isNew && !desk.multiple && SEMICOLON.test(id)) {
-      return refusal(() => tell("A picture has one class here, so its name cannot hold “;”."));
-    }
+    const doubt = isNew && id !== desk.none && this.#doubtAbout(id);
+    if (doubt) return refusal(() => tell(doubt));
     const cards = this.#inSight();
     if (!cards) return refusal(() => this.#explain());
     const choice = desk.multiple ? keywordChange(id, isTyped, this.keywordsOf(cards), desk) : id;
@@ -216,6 +217,7 @@ export class Labelling {
     grid.select([]);
     next?.element.scrollIntoView({ block: "start" });
     grid.goTo(next, { scroll: false });
+    if (next && !isOnScreen(next)) tell(TOO_TALL);
     return !next;
   }
 
@@ -233,6 +235,22 @@ export class Labelling {
     return cards.length && isWhole ? cards : null;
   }
 
+  /**
+   * Why this may not be meant as a new class. A name from another field is queried only once.
+   * @param {string} name
+   */
+  #doubtAbout(name) {
+    const { desk, desks } = this.bench;
+    if (!desk.multiple && SEMICOLON.test(name)) {
+      return "A picture has one class here, so its name cannot hold “;”.";
+    }
+    const home = desks.find((own) => own.classes().some((c) => loose(c.label) === loose(name)));
+    if (!home || name === this.#queried) return "";
+    this.#queried = name;
+    const ways = `${KEYS.field} change the field, and Enter adds it to “${desk.title}”.`;
+    return `“${name}” belongs to “${home.title}”. ${ways}`;
+  }
+
   #explain() {
     const { grid, viewer } = this.bench;
     const cards = this.aimedAt;
@@ -245,7 +263,7 @@ export class Labelling {
     // After scrolling with nothing selected, the user wants to stay where they are.
     if (first && !cards[0].isSelected && !isInWindow(cards[0].image)) grid.goTo(first);
     else grid.goTo(cards.find((card) => !isOnScreen(card)));
-    tell("Nothing was labelled: that picture was out of sight.");
+    tell(isOnScreen(grid.current) ? "Nothing was labelled: that was out of sight." : TOO_TALL);
   }
 
   /** @type {(card: Card, decisions: Decision[]) => boolean} */
@@ -363,6 +381,8 @@ export class Labelling {
 }
 
 const TOO_SOON = "Nothing was labelled: that has only just come into sight.";
+const TOO_TALL =
+  "A whole card does not fit this window. Press Enter to enlarge it, and go on there.";
 const SOME_TOO_SOON = "Those that have only just come into sight were left out.";
 
 /** @param {string} name */

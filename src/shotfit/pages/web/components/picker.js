@@ -72,7 +72,7 @@ export class Picker {
   paint() {
     const classes = this.desk.classes();
     const kind = this.desk.multiple ? "keyword" : "class";
-    this.box.placeholder = classes.length ? `Type a ${kind}, old or new` : "Type a name";
+    this.box.placeholder = classes.length ? `Type a ${kind}` : "Type a name";
     this.none.firstChild.textContent = this.desk.multiple ? "No keywords" : "None of these";
     this.#options = this.typed ? this.#matches(classes, kind) : this.#inOrder(classes);
     const shown = this.#options.map(({ id, label, example }) => [label, this.hasExamples && example, this.#markOf(id)]);

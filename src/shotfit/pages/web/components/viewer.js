@@ -119,7 +119,7 @@ export class Viewer {
   #paintExamples({ nearest, examplesOf }) {
     fill(this.list, this.#candidates.map((id) => this.#candidate(id, examplesOf(id))));
     const figures = nearest.map((other) =>
-      make("figure", {}, thumbnail(other), named(this.desk.nameOf(other.mine))),
+      make("figure", {}, thumbnail(other), named(other.keywords ? labelOf(other, this.desk) : this.desk.nameOf(other.mine))),
     );
     const heading = make("h3", {}, "Your pictures that it most resembles");
     fill(this.nearest, figures.length ? [heading, ...figures] : []);
