@@ -51,9 +51,9 @@ class Filer:
             if row.path in filed:  # It may have been renamed.
                 self._lines[place] = self._lines[place]._replace(original=as_recorded(row.path))
         for path, original, place, is_companion in plan.filings:
-            row = None if is_companion else self._rows[original]
+            own = None if is_companion else self._rows[original]
             earlier = self._lines.get(plan.sources.get(place, place))
-            facts = (row.status, row.fingerprint) if row else ("", "")
+            facts = (own.status, own.fingerprint) if own else ("", "")
             self._lines[place] = Placed(
                 as_recorded(path), place, *facts, earlier.digest if earlier else ""
             )

@@ -37,7 +37,7 @@ def read_keywords(
     Returns:
         The keywords by file. A hierarchy is written `Places|France|Paris`.
     """
-    paths, folder_of = list(map(os.fspath, files)), cache(Folder)
+    paths, folder_of = [os.fspath(file) for file in files], cache(Folder)
     found, unread = {}, []
     for done, path in enumerate(paths, 1):
         image = Path(path)

@@ -125,7 +125,7 @@ def tag_sidecars(
 
 def raws_without_sidecars(files: Iterable[StrPath]) -> list[str]:
     """The RAW files for which `tag_sidecars` makes Lightroom's sidecar only if `unedited`."""
-    return _withheld(map(os.fspath, files), cache(Folder))
+    return _withheld((os.fspath(file) for file in files), cache(Folder))
 
 
 def _in_libraries(paths: Iterable[str]) -> dict[str, str]:

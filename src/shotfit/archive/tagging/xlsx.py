@@ -33,7 +33,11 @@ def with_additions(path: Path, additions: Mapping[int, Additions]) -> bytes:
         with zipfile.ZipFile(path) as book, zipfile.ZipFile(copy, "w") as written:
             (main,) = _related(book, "", "officeDocument").values()
             index = parse(book.read(main))
-            sheets, changed, names = _visible_sheets(book, main, index), dict[str, bytes](), []
+            sheets, changed, names = (
+                _visible_sheets(book, main, index),
+                dict[str, bytes](),
+                list[Edit](),
+            )
             for place, added in additions.items():
                 number, name = sheets[place]
                 parts, filtered = _changed_parts(book, name, added, path)
