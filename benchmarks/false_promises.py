@@ -91,7 +91,7 @@ def main(sittings=2000):
             ends = (is_misled(model(random.random(SIZE)), *habits, random) for _ in range(sittings))
             shares[owner] = float(sum(ends) / sittings)
         report(model=name, sittings=sittings, **shares)
-    given = random.poisson(3, SIZE)
+    given = (random := np.random.default_rng(0)).poisson(3, SIZE)
     for name, wrong in wrong_keywords(given, random).items():
         ends = (is_misled_by_keywords(given, wrong, random) for _ in range(sittings))
         report(wrong_keywords=name, sittings=sittings, one_try=float(sum(ends) / sittings))

@@ -121,6 +121,22 @@ def test_copies_that_are_given_two_classes_get_neither(few, small):
     assert known(few) == {B: "x"}
 
 
+def test_no_name_is_encoded_again_when_fields_take_turns_or_grow(few, monkeypatch):
+    topics, encoded = few.project.field("topics", multiple=True), []
+    for field in few, topics:
+        with field.edit() as draft:
+            draft.add_classes(["red", "blue"] if field is few else ["a sea", "a lake"])
+        field.rows()
+    backbone = few.project.library.encoder.backbone
+    encode = backbone.encode_texts
+    monkeypatch.setattr(backbone, "encode_texts", lambda own: encoded.append(own) or encode(own))
+    for field in few, topics:
+        with field.edit() as draft:
+            draft.add_classes(["green"])
+        field.rows()
+    assert len(encoded) == 1
+
+
 def test_a_slow_field_holds_up_no_other(few, monkeypatch):
     project, other = few.project, few.project.field("topics", multiple=True)
     teach(few, each=1)

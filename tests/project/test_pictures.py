@@ -1,5 +1,6 @@
 """A label stays with its picture, and a project with its pictures."""
 
+import gc
 import os
 import shutil
 import subprocess
@@ -177,3 +178,24 @@ def test_another_object_on_the_same_stand_is_not_taken_for_a_retouched_picture()
 
     assert is_retouched(scene(0), ImageEnhance.Brightness(scene(0)).enhance(1.1))
     assert not any(is_retouched(kind(0), kind(1)) for kind in (on_a_stand, at_night))
+
+
+def test_a_large_project_maps_its_features_and_mends_them_if_cut_short(small, siglip, monkeypatch):
+    monkeypatch.setattr("shotfit.features.pictures._WORTH_KEEPING", 0)
+    cache, seen = Path(os.environ["SHOTFIT_CACHE"]), []
+
+    def sitting():
+        with opened(small, siglip) as project:
+            seen.append(project.whole().pictures.features(slice(None)).rows.tolist())
+        del project
+        gc.collect()  # Windows cannot change a file that is mapped.
+
+    sitting()
+    with monkeypatch.context() as without:
+        without.setattr("shotfit.features.cache.FeatureCache.find", None)
+        sitting()
+    (rows,) = cache.glob("projects/*.rows")
+    rows.write_bytes(rows.read_bytes()[:-2])
+    (stale := rows.with_name("gone-away.rows")).touch()
+    sitting()
+    assert (seen[1:], stale.exists()) == (seen[:1] * 2, False)

@@ -87,6 +87,7 @@ class Backbone:
         self._mean = 255 * torch.tensor(self.preprocessing.mean, device=device)
         self._std = 255 * torch.tensor(self.preprocessing.std, device=device)
         self._latest: dict[tuple[tuple[str, ...], tuple[str, ...]], Tensor] = {}
+        self._each_text: dict[tuple[str, str], Tensor] | None = None
 
     @property
     def towers(self) -> dict[str, Any]:
@@ -294,9 +295,22 @@ class Backbone:
         features = text(texts, contexts, deep, updates or {}, inserted)
         return features if is_stack else features[0]
 
+    def keep_each_text(self) -> None:
+        """From now on encode a text once, for lists of names that change and take turns.
+
+        Its feature may then differ in the last digit, with the list that it first came in.
+        """
+        self._each_text = {}
+
     @torch.no_grad()
     def encode_templates(self, templates: tuple[str, ...], names: tuple[str, ...]) -> Tensor:
         """Unnormalised (templates, names, width) features. The latest are kept, for refits."""
+        if (kept := self._each_text) is not None:
+            for text in templates:
+                if new := [name for name in dict.fromkeys(names) if (text, name) not in kept]:
+                    features = self.encode_texts(self.pack_template(text, new))
+                    kept |= zip(((text, name) for name in new), features, strict=True)
+            return torch.stack([torch.stack([kept[t, name] for name in names]) for t in templates])
         if (templates, names) not in self._latest:
             each = [self.encode_texts(self.pack_template(text, names)) for text in templates]
             self._latest = {(templates, names): torch.stack(each)}

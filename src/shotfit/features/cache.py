@@ -18,7 +18,7 @@ LIMIT_BYTES = 4 * 2**30
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS features (key BLOB NOT NULL UNIQUE, value BLOB NOT NULL)"
 _PINS = "CREATE TABLE IF NOT EXISTS pins (project BLOB PRIMARY KEY, size INT, parts, digests)"
-_DIGEST = 32  # bytes
+DIGEST = 32  # bytes
 _USED_BYTES = """
     SELECT (page_count - freelist_count) * page_size
     FROM pragma_page_count, pragma_freelist_count, pragma_page_size
@@ -149,8 +149,8 @@ def _pinned(database: sqlite3.Connection) -> Iterator[bytes]:
     for project in _pinned_sizes(database):
         query = "SELECT parts, digests FROM pins WHERE project = ?"
         parts, digests = database.execute(query, (project,)).fetchone()
-        for at in range(0, len(digests), _DIGEST):
-            yield from (key_of(digests[at : at + _DIGEST], part) for part in parts.split("\n"))
+        for at in range(0, len(digests), DIGEST):
+            yield from (key_of(digests[at : at + DIGEST], part) for part in parts.split("\n"))
 
 
 def _select(database: sqlite3.Connection, columns: str, keys: Iterable[bytes]) -> Iterator[Any]:

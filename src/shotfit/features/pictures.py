@@ -1,24 +1,31 @@
 """The features of a whole archive, side by side, to learn from and to score."""
 
+import hashlib
+import os
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, count
-from typing import Any, Self
+from pathlib import Path
+from typing import IO, Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 
 from shotfit.common.errors import ShotfitError
+from shotfit.common.files import write_atomically
 from shotfit.common.progress import track
 from shotfit.common.streams import batches
+from shotfit.features.cache import DIGEST
 from shotfit.features.encoder import Encoded, Encoder
 from shotfit.features.value import Features
 
 _CHUNK = 256  # pictures, whose features then stay in the processor's cache
+_WORTH_KEEPING = 5000  # pictures
 _HALF = torch.finfo(torch.float16)
 
 
@@ -69,15 +76,52 @@ class Pictures:
 
 
 class Matrix:
-    """Rows of features by digest. Their file has no name, so no kill leaves it behind."""
+    """Rows of features by digest. Unless it is kept, their file has no name for a kill to leave."""
 
     def __init__(self, encoder: Encoder) -> None:
         self.encoder = encoder
         self.places: dict[bytes, int] = {}
         self.parts = encoder.encoding.parts("plain", encoder.taps)
         self.width = encoder.backbone.width + len(encoder.taps) * encoder.backbone.image_width
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._file: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
+        self._list: Path | None = None
+
+    def keep(self, project: Path, pictures: int) -> None:
+        """If it is large and still empty, go on from the rows that this project last had.
+
+        They lie in the cache's folder, and are mapped at once where the cache takes seconds.
+        """
+        if self.places or self._list or pictures < _WORTH_KEEPING or not self.encoder.cache:
+            return
+        folder, parts = self.encoder.cache.path.with_name("projects"), "\n".join(self.parts)
+        path = folder / f"{_name(os.fsencode(project))}-{_name(parts.encode())}.rows"
+        others = {
+            _name(os.fsencode(own)) for own in self.encoder.cache.projects() if own != project
+        }
+        with suppress(OSError):  # The nameless file serves as well.
+            for old in folder.glob("*-*.*"):
+                if old.stem != path.stem and old.stem.partition("-")[0] not in others:
+                    old.unlink()
+            folder.mkdir(0o700, exist_ok=True)
+            listed = path.with_suffix(".digests")
+            content = listed.read_bytes() if listed.exists() and path.exists() else b""
+            digests = [content[at : at + DIGEST] for at in range(0, len(content), DIGEST)]
+            is_whole = digests and path.stat().st_size >= 2 * self.width * len(digests)
+            if not is_whole or len(digests) > 2 * pictures:  # Most are of files that have changed.
+                digests = []
+                listed.unlink(missing_ok=True)
+                path.unlink(missing_ok=True)
+            self._file = path.open("r+b" if digests else "w+b")
+            weakref.finalize(self, self._file.close)
+            self.places, self._list = dict(zip(digests, count())), listed
+
+    def save(self) -> None:
+        """A kept row counts only once it is listed, and is listed only once it is on the disk."""
+        if self._list:
+            with suppress(OSError, ShotfitError):
+                os.fsync(self._file.fileno())
+                write_atomically(self._list, b"".join(self.places))
 
     def add(self, digests: Sequence[bytes], rows: torch.Tensor) -> None:
         """A row for each of these, which differ, and are all new or all there already."""
@@ -88,7 +132,7 @@ class Matrix:
             self._file.write(rows.clamp(_HALF.min, _HALF.max).half().numpy().tobytes())
             self._file.flush()
         except OSError as error:
-            folder = tempfile.gettempdir()
+            folder = self._list.parent if self._list else tempfile.gettempdir()
             raise ShotfitError(f"Cannot write in {folder}: {error.strerror}. Make room.") from error
         self.places.update(zip(digests, count(len(self.places))))
 
@@ -107,3 +151,7 @@ class Matrix:
         places = np.fromiter(map(self.places.__getitem__, digests.values()), np.intp, len(digests))
         stored = Features(matrix, self.encoder.backbone.width, self.encoder.taps)
         return Pictures(list(digests), list(digests.values()), places, stored)
+
+
+def _name(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from shotfit.project.field import Field
     from shotfit.project.project import Project
 
-Report = Callable[[int, int], object]  # of the files done, and their total
+Report = Callable[[int, int], None]  # of the files done, and their total
 
 
 @dataclass(frozen=True)

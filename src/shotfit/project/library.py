@@ -21,6 +21,7 @@ from shotfit.common.ordering import shuffled
 from shotfit.common.streams import prefetched
 from shotfit.datasets.projects import pictures_in
 from shotfit.images.identity import picture_hash
+from shotfit.images.pages import warn_of_pages
 from shotfit.images.walking import Sieve
 from shotfit.project import pictures
 from shotfit.project.database import Database
@@ -230,6 +231,7 @@ class Library:
             for path, stamp in stamps.items()
             if path in known and (stamp == known[path].stamp or path in in_cloud)
         }
+        matrix.keep(self._database.path, len(stamps))
         matrix.load(file.digest for file in files.values())
         files = {path: file for path, file in files.items() if file.digest in matrix.places}
         new = shuffled((p for p in stamps if p not in files and p not in in_cloud), seed=0)
@@ -259,6 +261,8 @@ class Library:
         if not (self.gallery and self.gallery.is_of(files, outside)):
             self.gallery = Gallery(files, outside, matrix)
             self._pin(matrix, len(files), files)
+            matrix.save()
+        warn_of_pages(path for path in new if path in files and path not in known)
         self._progress = Progress("done", total, total)
 
     def _encoded(

@@ -68,7 +68,7 @@ def identify(
             return path, file if file.hash and stamp == str(stamp_of(path)) else None
         return path, None
 
-    files = {}
+    files: dict[str, File] = {}
     for done, (path, file) in enumerate(prefetched(read, paths, 32), 1):
         files |= {path: file} if file else {}
         if progress:

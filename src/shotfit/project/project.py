@@ -76,7 +76,6 @@ class Project:
         self.path = Path(os.path.realpath(path or project_of(given)))
         self.database = Database(self.path)
         self.worker: Worker | None = None
-        self.task: tuple[int, int] | None = None  # how far a long export has come
         self.on_screen: int | None = None  # the id of the field whose model is wanted first
         self._fields: dict[tuple[int, bool], Field] = {}
         try:

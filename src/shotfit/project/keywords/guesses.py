@@ -96,8 +96,8 @@ class KeywordStates(States):
             self.given[own.holders, self.ids.searchsorted(own.classes)] = True
         self.given[self.is_hidden] = False
         rows = gallery.present(labels.labels)
-        own = self.answers[rows]
-        self.given[rows] = (own == HAS) | (self.given[rows] & (own == NOT_ASKED))
+        said = self.answers[rows]
+        self.given[rows] = (said == HAS) | (self.given[rows] & (said == NOT_ASKED))
         self._has_guess = guesses.classes[:, 0] == NONE
 
     def having_class(self, class_id: int) -> NDArray[np.bool_]:
