@@ -95,6 +95,8 @@ def _standing(field: Field, model: "Model", is_scored: bool, is_settled: bool) -
     states, advice = field.outlook(model, is_scored)
     sizes = states.sizes(states.is_inside)
     here = [picture for picture in labels.labels if picture in gallery.positions]
+    if labels.multiple:  # A keyword shows best on a picture that has few others.
+        here.sort(key=lambda picture: len(labels.has(picture)))
     examples = {id: picture for picture in reversed(here) for id in labels.has(picture)}
     mine, unasked = _answers(states)
     classes = _classes(field)

@@ -44,7 +44,7 @@ const needless = () =>
 
 function option({ target, covered, answers, is_likely, missing }, chosen) {
   const box = make("input", { type: "radio", name: "target", value: target, checked: target === chosen, required: true });
-  const cost = `About ${counted(answers, "answer")} from you (${duration(answers * SECONDS_AN_ANSWER)}), to assure ${counted(covered - answers, "more picture")}.`;
+  const cost = `About ${counted(answers, "answer")} from you (${duration(answers * SECONDS_AN_ANSWER * (store.now.multiple ? 2 : 1))}), to assure ${counted(covered - answers, "more picture")}.`;
   const words = is_likely ? cost + (missing ? ` Roughly ${percent(missing)} of their keywords would be missing.` : "") : "As things are, this would probably fail or save you nothing.";
   return make("label.tick-box", {}, box, make("b", {}, `At least ${percent(target)} right`), make("span.soft", {}, words));
 }

@@ -103,10 +103,10 @@ export function keywordWall(top, query) {
     const label = desk.nameOf(keyword);
     const earlier = fieldWith(field)?.classes.find(({ id }) => id === keyword)?.unasked;
     const words = earlier
-      ? `First come the ${counted(earlier, "picture")} that you labelled before adding it.`
+      ? `First, ${counted(earlier, "picture")} that you labelled before adding it.`
       : `${counted(total, "picture")} not asked yet, the most doubtful first.`;
     const question = `Which of these show “${allLevels(label)}”?`;
-    fill(title, heading(question, `The model has ticked its guesses. Click to change. ${words}`));
+    fill(title, heading(question, `Ticks are guesses: click to change. ${words}`));
     const all = cards.map(
       (card) =>
         new Tile(pictureOf(card), lastLevel(label), card.keywords.guessed.includes(keyword)),

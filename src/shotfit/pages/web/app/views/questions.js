@@ -27,7 +27,7 @@ function wording(desks, hasGuesses) {
   if (desks.length > 1) return ["Are these right, in every field?", "Click any line that is wrong, and choose its class. Then accept the rest."];
   if (desks[0].multiple) {
     return hasGuesses
-      ? ["Are these all their keywords?", "Click a wrong keyword to take it off. To add one, click the picture and choose it. Then accept them all."]
+      ? ["Are these all their keywords?", "Click a wrong keyword to take it off, or a picture to give it more. Then accept them."]
       : ["What do these show?", "Click a picture, and type a keyword. Give it as many as fit, or none."];
   }
   return hasGuesses

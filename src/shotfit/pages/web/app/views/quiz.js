@@ -35,10 +35,11 @@ export function quiz() {
     "You can leave at any time, and your answers are kept.",
   );
   const isReady = () => Boolean(picture) && hasSeen(image, GLANCE);
-  const keywords = desk.multiple && new KeywordAnswer(desk, { answer: (has) => answer({ has, lacks: [], isWhole: true }) });
+  const bare = { ...desk, classes: () => desk.classes().map(({ id, label }) => ({ id, label })) };
+  const keywords = desk.multiple && new KeywordAnswer(bare, { answer: (has) => answer({ has, lacks: [], isWhole: true }) });
   const picker = keywords ? keywords.picker : new Picker(desk, { choose: answer, isReady, hasExamples: true });
   const element = make(
-    "div.quiz",
+    keywords ? "div.quiz.keywords" : "div.quiz",
     {},
     make("figure", {}, image),
     make(
