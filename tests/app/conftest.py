@@ -4,10 +4,11 @@ import subprocess
 import sys
 import threading
 import uuid
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from urllib.parse import quote, urlsplit
 
 import pytest
+from browsing import press, settle
 from sitting import opened, write_archive
 
 from shotfit.app.server import Server
@@ -82,24 +83,28 @@ def archive(tmp_path):
     return write_archive(tmp_path / "archive")
 
 
-@pytest.fixture
-def serve(siglip):
+@contextmanager
+def _serving(archive, backbone, is_started=True):
     """Serves an archive from this process, on a loopback port."""
     with ExitStack() as stack:
+        field = stack.enter_context(opened(archive, backbone)).field()
+        server = stack.enter_context(closing(Server()))
+        server.home.add(field.project)
+        (thread := threading.Thread(target=server.run)).start()
+        stack.callback(thread.join)
+        stack.callback(server.stop)
+        (client := Client(server.address, field)).call("overview")
+        if is_started:
+            client.start()
+        yield client
 
-        def serve(archive, backbone=siglip, is_started=True):
-            field = stack.enter_context(opened(archive, backbone)).field()
-            server = stack.enter_context(closing(Server()))
-            server.home.add(field.project)
-            (thread := threading.Thread(target=server.run)).start()
-            stack.callback(thread.join)
-            stack.callback(server.stop)
-            (client := Client(server.address, field)).call("overview")
-            if is_started:
-                client.start()
-            return client
 
-        yield serve
+@pytest.fixture
+def serve(siglip):
+    with ExitStack() as stack:
+        yield lambda archive, backbone=siglip, is_started=True: stack.enter_context(
+            _serving(archive, backbone, is_started)
+        )
 
 
 @pytest.fixture
@@ -136,8 +141,8 @@ def launch(siglip):
         yield launch
 
 
-@pytest.fixture
-def enter(browser):
+@contextmanager
+def _entering(browser):
     """Opens an app's page. The test fails if a script does, or if it asks anywhere else."""
     context, addresses, faults = browser.new_context(), [], []
     context.set_default_timeout(60_000)
@@ -155,3 +160,59 @@ def enter(browser):
     yield enter
     context.close()
     assert faults == []
+
+
+@pytest.fixture
+def enter(browser):
+    with _entering(browser) as enter:
+        yield enter
+
+
+class Tab:
+    """A page and its app, which a module's tests share. None may change the archive's files."""
+
+    def __init__(self, app, page):
+        self.app, self.page, self.project = app, page, app.field.project
+        self.archive = self.project.folders[0]
+
+    def start_again(self):
+        """With a blank field in place of all others."""
+        self.page.unroute_all(behavior="ignoreErrors")
+        self.page.set_viewport_size({"width": 1366, "height": 768})
+        press(self.page, "Escape", "Escape")
+        with self.project.edit() as draft:
+            id = draft.add_field("blank")
+            for field in self.project.fields():
+                draft.remove_field(field.id)
+            draft.rename_field(id, "label")
+        self.field = self.app.field = self.project.field_with(id)
+
+    def refresh(self):
+        """As the page does by itself every second or two."""
+        for field in self.project.fields():
+            field.learner.whole_model()
+        self.page.evaluate("import('./web/app/store.js').then((store) => store.refresh())")
+
+    def show(self, view, selector=".card"):
+        self.refresh()
+        fresh = f"{view}{'&' if '?' in view else '?'}at={uuid.uuid4().hex}"
+        self.page.goto(f"{self.app.address}#{fresh}")
+        self.page.evaluate("new Promise(requestAnimationFrame)")
+        settle(self.page, selector)
+        return self.page
+
+
+@pytest.fixture(scope="module")
+def _shared_tab(browser, siglip, tmp_path_factory):
+    with pytest.MonkeyPatch.context() as environment:
+        environment.setenv("SHOTFIT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        archive = write_archive(tmp_path_factory.mktemp("desk") / "archive")
+        with _serving(archive, siglip) as app, _entering(browser) as enter:
+            settle(page := enter(app, "classes"), ".class-list")
+            yield Tab(app, page)
+
+
+@pytest.fixture
+def tab(_shared_tab):
+    _shared_tab.start_again()
+    return _shared_tab

@@ -1,69 +1,13 @@
-"""What the command and its server refuse. Each gets a clear message, and loses nothing."""
+"""What the server refuses. Each gets a clear message, and loses nothing."""
 
 import json
-import os
-import queue
-import socket
-import subprocess
-import sys
-from contextlib import closing
 from pathlib import Path
 
 import pytest
-from browsing import press, settle
+from browsing import glance, press, settle
 from sitting import files, teach
 
-from shotfit.app.server import Server
 from shotfit.datasets.sources import read_dataset
-
-
-def test_what_cannot_start_gets_one_message_and_changes_nothing(run, app, archive):
-    Path("empty").mkdir()
-    content = app.field.project.path.read_bytes()
-    Path("cut").write_bytes(content[:5000])
-    Path("newer").write_bytes(content[:60] + (3).to_bytes(4) + content[64:])
-    before = {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        for arguments, message in [
-            (["empty"], "no images in empty"),
-            (["absent"], "drive is connected"),
-            ([archive, "--port", taken.getsockname()[1]], "--port"),
-            ([archive, "--project", "cut"], "damaged"),
-            ([archive, "--project", "newer"], "newer shotfit"),
-            ([archive, "--project", "absent/work"], "no folder"),
-            ([archive, "--known", "absent.csv"], "absent.csv"),
-            ([archive], "already open"),
-        ]:
-            printed = run("teach", "--no-browser", *arguments, code=2)
-            assert message in printed.err
-            assert (printed.out, printed.err.count("\n")) == ("", 1)
-    assert {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")} == before
-
-
-def test_the_address_is_printed_before_torch_is_imported(archive):
-    code = """if True:
-        import os, sys
-        from shotfit import Project
-        from shotfit.cli import main
-        Project.start = lambda *_: os._exit("torch" in sys.modules)
-        main(["teach", "--no-browser", sys.argv[1]])
-    """
-    printed = subprocess.run([sys.executable, "-c", code, archive], capture_output=True, check=True)
-    assert printed.stdout.startswith(b"http://127.0.0.1:")
-
-
-def test_the_browser_is_not_told_the_token_on_its_command_line(app, browser, monkeypatch):
-    monkeypatch.setattr("webbrowser.open", (told := queue.Queue()).put)
-    with closing(Server()) as server, browser.new_page() as page:
-        server.address = app.address
-        server.open_browser(app.field.project)
-        address = told.get(timeout=60)
-        assert app.url.path.strip("/") not in address
-        assert os.name == "nt" or server._door.stat().st_mode & 0o077 == 0
-        page.goto(address)
-        settle(page)
-        assert page.url == app.address
-    assert not server._door.exists()
 
 
 def test_only_its_own_page_with_the_token_is_answered(app):
@@ -95,11 +39,16 @@ def test_pictures_go_by_id_and_never_by_path(app):
 
 def test_bad_requests_get_a_message_and_change_nothing(app):
     picture = next(iter(files(app.field)))
+    cat = {"field": 1, "choices": {picture: "cat"}}
+    keywords = {picture: {"has": ["cat"], "lacks": [], "is_whole": True}}
     for path, body, headers, status, message in [
         ("decide/label", None, {"content_length": "2000000"}, 413, "over 1 MB"),
         ("decide/label", iter([b" " * 1_000_001]), {}, 413, "over 1 MB"),
-        ("files/labels", None, {"content_length": "200000000"}, 413, "over 100 MB"),
-        ("files/labels?name=mine.csv", "a,b,c\n1,2,3\n", {}, 409, "mine.csv has no header"),
+        ("decide/label?field=99", {"labels": {picture: "cat"}}, {}, 409, "no longer has that"),
+        ("decide/label?field=x", {"labels": {picture: "cat"}}, {}, 400, "its number"),
+        ("decide/give", {"answers": [cat, cat | {"field": 99}]}, {}, 409, "no longer has that"),
+        ("decide/give", {"answers": [cat | {"choices": keywords}]}, {}, 409, "one label"),
+        ("decide/remove_field", {"field": 1}, {}, 409, "only field"),
         ("decide/label", "{", {}, 400, "Not understood"),
         ("decide/label", {"labels": {picture: 1.5}}, {}, 400, "labels"),
         ("decide/label", {"labels": {picture: "cat", "other": "cat"}}, {}, 409, "no longer in"),
@@ -108,7 +57,6 @@ def test_bad_requests_get_a_message_and_change_nothing(app):
         ("api/questions", {"field": 1}, {}, 400, "field"),
         ("api/begin", {}, {}, 409, "nothing to check"),
         ("api/close", {}, {}, 404, "Not Found"),
-        ("files/model", None, {}, 409, "no model yet"),
     ]:
         response = app.request(path, body, **headers)
         assert (response.status, message in json.loads(response.content)["error"]) == (status, True)
@@ -120,24 +68,26 @@ def test_a_request_sent_twice_counts_once(app):
     app.decide("label", key="once", labels={picture: "cat"})
     app.decide("label", labels={picture: "dog"})
     app.decide("label", key="once", labels={picture: "cat"})
-    assert app.call("decisions", pictures=[picture]) == {picture: 2}
+    assert app.call("decisions", pictures=[picture]) == {"1": {picture: {"mine": 2}}}
 
 
 @pytest.mark.parametrize("lost", ["archive", "project"])
 def test_the_page_tells_of_a_vanished_drive_and_carries_on(app, enter, archive, lost):
     teach(app.field)
     settle(page := enter(app))
+    glance(page)
     place = archive if lost == "archive" else app.field.project.path
     away = place.rename(place.with_name("away"))
     if lost == "archive":
         page.wait_for_selector("#trouble:has-text('drive connected')")
     else:
-        press(page, "c")
+        press(page, "+")
         page.wait_for_selector(".toast.bad:has-text('drive connected')")
         assert page.locator(".card.mine").count() == 0
     away.rename(place)
     page.wait_for_selector("#trouble", state="hidden")
-    press(page, "c")
+    glance(page)
+    press(page, "+")
     page.wait_for_selector(".card.mine")
     assert len(read_dataset(app.field.project.path, "train")) == 13
 

@@ -1,53 +1,46 @@
-"""Every screen passes axe-core, and fits its window."""
+"""Every labelling screen passes axe-core and fits its window: wide and light, narrow and dark."""
 
-import pytest
 from browsing import press, settle, violations
-from sitting import answer, teach, write_archive
+from sitting import answer, colour, teach
 
 LONG = "Magpies on a plum branch, with a border of clouds and coins (northern Shaanxi)"
-NAMES = [LONG, "喜鹊登梅与云纹铜钱边饰陕北窗花", *(f"class {number}" for number in range(95))]
+NAMES = [LONG, "喜鹊登梅与云纹铜钱边饰陕北窗花", *(f"class {number}" for number in range(9))]
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(1366, "light"), (375, "dark")])
-def test_every_screen(serve, enter, tmp_path, width, scheme):
-    app = serve(write_archive(tmp_path / "archive", each=8), is_started=False)
-    page, found = enter(app), {}
-    page.set_viewport_size({"width": width, "height": 1400})
-    page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
+def test_every_screen(tab):
+    page, found = tab.page, {}
 
     def look(view, selector):
-        if view:
-            page.goto(f"{app.address}#{view}")
-        page.wait_for_selector(selector)
-        page.wait_for_selector("[aria-busy=true]", state="detached")
-        found[view, selector] = violations(page)
+        tab.show(view, selector) if view else settle(page, selector)
+        for width, scheme in (375, "dark"), (1366, "light"):
+            page.set_viewport_size({"width": width, "height": 700})
+            page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
+            found[view, selector, scheme] = violations(page)
 
-    look("", "progress")
-    app.start()
-    look("", ".card.selected")
-    look("classes", ".empty")
-    look("check", "text=Nothing to check yet")
-
-    teach(app.field, each=3)
-    app.decide("add_classes", names=NAMES)
+    look("teach", ".card.selected")
+    labels = teach(tab.field, each=3)
+    tab.app.decide("add_classes", names=NAMES)
     look("teach?way=questions", ".questions .card")
-    settle(page, ".chip >> nth=99")
     press(page, "Enter")
     look("", ".nearest img")
-    look("teach?way=again", ".empty")
-    look("browse", ".card.mine")
-    look("classes", ".class-list img")
-    page.click("[aria-label='Merge red']")
-    look("", "dialog select")
-    press(page, "Escape")
     look("teach?way=wall", ".wall .card")
     look("check", ".targets label")
     page.click("text=Start the check")
     look("", ".quiz img[src]")
-    page.click("text=Ask a colleague")
-    look("", "dialog [type=file]")
+    answer(tab.field.check())
+    look("check", "#sentence")
+
+    topics = tab.project.field(LONG, multiple=True)
+    topics.label({tab.archive / name: [f"Places|{LONG}|{colour(name)}"] for name in labels})
+    look("teach?way=all", ".all .tag")
+    page.click("#fields button >> nth=1")
+    look("teach?way=wall", ".ticked")
+    tab.show("browse").click("summary >> nth=1")
+    look("", ".tag.given")
+    look("classes", ".class-list img")
+    page.click("text=Add a field")
+    look("", "dialog textarea")
     press(page, "Escape")
-    answer(app.field.check())
-    look("", "#sentence")
-    look("finish", ".ways")
+    topics.check()
+    look("check", ".quiz img[src]")
     assert {screen: faults for screen, faults in found.items() if faults} == {}

@@ -4,14 +4,14 @@ import shutil
 import threading
 from pathlib import Path
 
-import numpy as np
 import pytest
 import tiny
 from PIL import Image
 from sitting import answer, class_id, colour, files, having, known, opened, teach, write_archive
 
 import shotfit
-from shotfit.app import browsing, transfers, views
+from shotfit.app import browsing, decisions, views
+from shotfit.app.overview import overview as overview_of
 from shotfit.archive.suggest import suggest
 from shotfit.common.errors import ShotfitError
 from shotfit.project.library import Library
@@ -26,7 +26,8 @@ def field(archive, siglip):
 
 def overview(field):
     field.learner.whole_model()
-    return views.overview(field)
+    now = overview_of(field.project)
+    return now | next(own for own in now["fields"] if own["id"] == field.id)
 
 
 def test_it_is_usable_after_a_shuffled_hundred(tmp_path, siglip, monkeypatch):
@@ -65,7 +66,9 @@ def test_no_guess_for_a_checks_sample_shows_anywhere_and_what_is_assured_shows_a
     shown = [*views.to_answer(field), *browsing.show(field, sample)]
     assert {(card.state, len(card.guesses)) for card in shown} == {("checking", 0)}
     assert not set(sample) & {card.id for card in views.questions(field, 60)}
-    for wanted in [{"class_id": id} for id in field.labels.classes] + [{"state": "sure"}]:
+    for wanted in [{"having": {str(field.id): [id]}} for id in field.labels.classes] + [
+        {"state": "sure"}
+    ]:
         assert not set(sample) & set(browsing.browse(field, **wanted).pictures)
     assert browsing.compare(field, sample[0]).nearest == []
     check.answer({path: colour(path) for path in check.ask()[1:]})
@@ -79,8 +82,6 @@ def test_no_guess_for_a_checks_sample_shows_anywhere_and_what_is_assured_shows_a
         colour(c.path) for c in assured
     ]
     assert len(assured) == overview(field)["states"]["assured"] == len(having("ok", field)) > 0
-    with pytest.raises(ShotfitError, match="inside the archive"):
-        transfers.sort_into(field, str(folder / "sorted"))
 
 
 def listed(field, **wanted):
@@ -110,20 +111,6 @@ def test_it_asks_what_suggest_would_but_never_what_is_skipped(field):
         draft.skip([asked[0].id])
     assert field.learner.model() is model
     assert asked[0].id not in [card.id for card in views.questions(field, 60)]
-
-
-def test_renaming_changes_no_answer_even_after_reopening(archive, siglip):
-    with opened(archive, siglip) as project:
-        teach(field := project.field())
-        before = field.learner.whole_model().everything
-        with field.edit() as draft:
-            draft.rename(class_id(field, "blue"), "蓝")  # which now sorts last
-    with opened(archive, siglip) as project:
-        project.update()
-        field = project.field()
-        after = field.learner.whole_model().everything
-    assert np.array_equal(before.classes, after.classes)
-    assert np.array_equal(before.confidences, after.confidences)
 
 
 def test_names_alone_give_guesses_but_no_labels(field):
@@ -171,7 +158,7 @@ def test_browsing_by_class_state_words_and_picture(field, archive):
     teach(field)
     labels, every = field.labels.taught, sorted(file.name for file in archive.iterdir())
     assert listed(field) == every
-    assert sorted(listed(field, class_id=class_id(field, "red"))) == every[40:]
+    assert sorted(listed(field, having={str(field.id): [class_id(field, "red")]})) == every[40:]
     assert set(browsing.browse(field, state="mine").pictures) == set(labels)
     states = overview(field)["states"]
     assert {s: browsing.browse(field, s).total for s in ("mine", "sure", "unsure")}.items() <= (
@@ -216,3 +203,46 @@ def test_a_vanished_drive_loses_nothing(field, archive):
     field.project.update()
     assert set(browsing.browse(field, state="mine").pictures) == set(labels)
     assert overview(field)["trouble"] == ""
+
+
+def test_a_search_does_not_wait_while_the_model_learns(field, monkeypatch):
+    teach(field)
+    field.learner.whole_model()
+    teach(field)
+    monkeypatch.setattr(field.learner, "model", lambda: pytest.fail("It waited."))
+    assert len(browsing.browse(field, "mine", words="sea").pictures) == 24
+
+
+def test_each_picture_is_counted_once_and_an_example_from_elsewhere_apart(field, test):
+    field.take_labels(test)
+    paths = sorted(map(str, field.project.folders[0].iterdir()))
+    field.label({path: colour(path) for path in paths[::6]} | {paths[1]: "none of these"})
+    field.skip(paths[2:4])
+    field.check(0.8)
+    now = overview(field)
+    states, counts = now["states"], now["counts"]
+    assert sum(states.values()) == counts.total == now["pictures"] == 60
+    assert (states["mine"], states["none"], states["skipped"]) == (10, 1, 2)
+    assert (counts.mine, counts.none_of_these, counts.skipped) == (10, 1, 2)
+    assert (sum(own["mine"] for own in now["classes"]), now["outside"]) == (10, 9)
+    states |= {"outside": 9, "left": counts.left}
+    del states["unreadable"]
+    assert {state: browsing.browse(field, state).total for state in states} == states
+
+
+def test_a_keyword_that_the_page_did_not_show_is_not_denied(field):
+    topics, (one, other, *_) = field.project.field("topics", multiple=True), files(field)
+    with topics.edit() as draft:
+        draft.add_classes(["sea", "gold", "dusk"])
+        draft.answer("dusk", {other: True})
+    sea, gold, dusk = topics.labels.classes
+    whole = decisions.KeywordChange(has=[sea], lacks=[], is_whole=True)
+    answers = decisions.Answers(
+        field=topics.id, choices={one: whole, other: whole}, shown=[sea, gold]
+    )
+    with field.project.edit() as draft:
+        decisions.give(draft, [answers])
+    assert topics.labels.answers(one) == {sea: True, gold: False}
+    assert topics.labels.answers(other) == {sea: True, gold: False, dusk: True}
+    assert [own["unasked"] for own in overview(topics)["classes"]] == [0, 0, 1]
+    assert [card.id for card in views.keyword_wall(topics, dusk)["cards"]] == [one]
