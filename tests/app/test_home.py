@@ -17,6 +17,7 @@ from sitting import known, teach, write_archive
 
 from shotfit import launcher
 from shotfit.app import chooser, instance, recent
+from shotfit.common.errors import Wording
 
 
 def refusal(client, name, /, **arguments):
@@ -131,12 +132,15 @@ def test_settings_change_the_folders_the_name_the_model_and_the_state(home, tmp_
     assert "no longer there" in refusal(app, "restore", name="../0.shotfit-project")
 
 
-def test_a_second_start_opens_the_app_that_is_running(home, run, siglip):
+def test_a_second_start_opens_the_app_that_is_running(home, run, siglip, monkeypatch):
     write_archive(Path("archive"), each=1)
     Path("mine.csv").write_text("file,motif\nred-0002.png,bird\n")
     with instance.claim(home.address):
         assert run("teach", "--no-browser").out.strip() == home.address
         assert "no folder" in run("teach", "absent", "--no-browser", code=2).err
+        monkeypatch.setattr(Wording, "is_app", True)
+        unplaced = "--known", "mine.csv", "--columns", "motif"
+        assert "with --images" in run("teach", "archive", *unplaced, "--no-browser", code=2).err
         head_start = (
             "--known",
             "mine.csv",
@@ -150,7 +154,7 @@ def test_a_second_start_opens_the_app_that_is_running(home, run, siglip):
         address = run("teach", "archive", *head_start, "--no-browser").out.strip()
         app = home.at(address.removeprefix(home.address))
         assert (app.field.name, known(app.field)) == ("motif", {"red-0002.png": "bird"})
-        for again in [], ["archive"]:
+        for again in [], ["archive"], ["archive", "--backbone", siglip]:
             assert run("teach", *again, "--no-browser").out.strip() == address
 
 

@@ -4,6 +4,7 @@ import json
 import threading
 
 import pytest
+import tiny
 from sitting import colour, known, teach, write_archive
 
 from shotfit.app.jobs import Job
@@ -96,6 +97,25 @@ def test_bad_requests_for_jobs_get_a_message(app, tmp_path):
     assert "scratch" not in failed["words"]
     (stored,) = tmp_path.rglob("*mine.xlsx")
     assert stored.is_relative_to(app.field.project.database.side)
+
+
+def test_files_in_the_cloud_are_told_of_and_fetched_when_asked(app, tmp_path, monkeypatch):
+    file = tmp_path / "archive" / "new.png"
+    (placeholder := file.with_name(".new.png.icloud")).write_bytes(b"bplist")
+
+    def download(files, progress):
+        assert list(map(str, files)) == [str(file)]
+        placeholder.unlink()
+        tiny.picture((9, 9, 9), 99).save(file)
+        return {}
+
+    monkeypatch.setattr("shotfit.project.project.download", download)
+    monkeypatch.setattr(Wording, "is_app", True)
+    app.field.project.update()
+    assert [notice["kind"] for notice in app.call("activity")["notices"]] == ["cloud"]
+    assert app.ended(app.call("fetch_cloud_files"))["words"] == "Fetched 1 of 1 file."
+    app.field.project.worker.wait()
+    assert (app.call("activity")["notices"], len(app.field.rows())) == ([], 13)
 
 
 def test_the_app_names_a_control_where_a_command_names_a_flag(as_command, monkeypatch):

@@ -210,8 +210,7 @@ def test_folders_a_list_of_names_and_lightrooms_warning(home, enter, train, tmp_
     shutil.copytree(train, (archive := tmp_path / "archive") / "2019")
     (archive / "2019" / "blue").rename(archive / "2019" / "to sort")
     first = min((archive / "2019" / "red").iterdir())
-    first.rename(first.with_suffix(".jpg"))
-    (raw := first.with_suffix(".CR2")).write_bytes(b"raw")
+    raw = first.rename(first.with_suffix(".CR2"))
     app = home.open(folders=[str(archive)])
     settle(page := enter(app))
 

@@ -18,11 +18,11 @@ from shotfit.app.calls import calls
 from shotfit.app.chooser import whole_path
 from shotfit.app.jobs import Jobs
 from shotfit.common.defaults import BACKBONE, MULTILINGUAL_BACKBONE
-from shotfit.common.errors import ShotfitError, collected_warnings
+from shotfit.common.errors import ShotfitError, collected_warnings, for_terminal
 from shotfit.common.files import only_writer, write_atomically
 from shotfit.datasets.classes import read_classes
 from shotfit.datasets.dataset import Dataset
-from shotfit.datasets.projects import SUFFIX, backups, is_project, transaction
+from shotfit.datasets.projects import backups, is_project, transaction
 from shotfit.datasets.sources import read_dataset
 from shotfit.project import Project
 from shotfit.project.folders import archive_folders, is_gone, project_of
@@ -81,6 +81,11 @@ class Opened:
     jobs: Jobs
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        now = {"user": self.project.history.who, "backbone": self.project.backbone}
+        return self.opening.model_dump(include={"device", "precision"}) | now
+
 
 class Home:
     """Opens and closes projects, one at a time.
@@ -114,9 +119,11 @@ class Home:
             folders = archive_folders(asked.folders)
             path = os.path.realpath(asked.project or project_of(folders))
             if own := next((o for o in self.opened.values() if str(o.project.path) == path), None):
-                is_plain = asked == Opening(folders=asked.folders, project=asked.project)
-                if is_plain and set(folders) <= set(own.project.folders):
+                given = asked.model_dump(exclude_defaults=True, exclude={"folders", "project"})
+                if given.items() <= own.settings.items() and {*folders} <= {*own.project.folders}:
                     return own
+                if running := own.jobs.running():
+                    raise ShotfitError(f"{running[0]} is going on. Wait for it, or press Cancel.")
                 self.close(own)
                 self.wait_for_closing()
             asked = Opening(**self.defaults | asked.model_dump(exclude_defaults=True))
@@ -142,12 +149,7 @@ class Home:
             return self.add(project, asked)
 
     def reopen(self, own: Opened, **changes: Any) -> Opened:
-        same = own.opening.model_dump(include={"device", "precision"})
-        project = own.project
-        same |= {"project": str(project.path), "user": project.history.who}
-        if running := [job.title for job in own.jobs.latest() if job.state == "running"]:
-            raise ShotfitError(f"{running[0]} is still going on. Wait for it, or press Cancel.")
-        return self.open(Opening(**same | {"backbone": project.backbone} | changes))
+        return self.open(Opening(project=str(own.project.path), **own.settings | changes))
 
     def close(self, own: Opened) -> None:
         """Its pages stop at once. Its threads may take seconds more."""
@@ -220,13 +222,14 @@ def recover(_: Request, path: str) -> None:
         write_atomically(project, backup.read_bytes(), is_replaceable=lambda _: False)
 
 
-def open_project(request: Request, opening: dict[str, Any]) -> dict[str, Any]:
+def open_project(
+    request: Request, opening: dict[str, Any], is_command: bool = False
+) -> dict[str, Any]:
     """With nothing to open, it gives the latest project that is open, or else the home page."""
     home, asked = home_of(request), Opening(**opening)
-    with collected_warnings() as notes:
+    with collected_warnings() as notes, for_terminal(is_command):
         if asked.project:
-            file = whole_path(asked.project)
-            asked.project = str(file if file.suffix or file.exists() else file.with_suffix(SUFFIX))
+            asked.project = str(whole_path(asked.project))
         if asked.folders or asked.project:
             own = home.open(asked)
         elif opened := list(home.opened.values()):
@@ -239,11 +242,11 @@ def open_project(request: Request, opening: dict[str, Any]) -> dict[str, Any]:
 def quit_app(request: Request, anyway: bool = False) -> list[str]:
     """Unless jobs are running. It then gives their titles."""
     home = home_of(request)
-    jobs = [job for own in list(home.opened.values()) for job in own.jobs.latest()]
-    if anyway or not (running := [job.title for job in jobs if job.state == "running"]):
-        home.quit()
-        return []
-    return running
+    running = [title for own in list(home.opened.values()) for title in own.jobs.running()]
+    if running and not anyway:
+        return running
+    home.quit()
+    return []
 
 
 def _is_sound(project: Path) -> bool:

@@ -74,7 +74,7 @@ def hand_over(address: str, opening: Mapping[str, Any]) -> dict[str, Any] | None
 
     with suppress(OSError, http.client.HTTPException, json.JSONDecodeError):
         ask("recent", _PATIENCE)
-        return dict(ask("open_project", None, opening=opening))
+        return dict(ask("open_project", None, opening=opening, is_command=True))
     return None
 
 

@@ -99,6 +99,10 @@ class Jobs:
     def latest(self) -> list[Job]:
         return list({job.kind: job for job in self._jobs if job.kind}.values())
 
+    def running(self) -> list[str]:
+        """The titles of those that have not ended."""
+        return [job.title for job in self.latest() if job.state == "running"]
+
     def job(self, id: int) -> Job:
         if not 0 <= id < len(self._jobs):
             raise ShotfitError("There is no such job. Reload the page.")

@@ -27,7 +27,7 @@ def activity(request: Request) -> dict[str, Any]:
         "jobs": [job.shown() for job in opened.jobs.latest()],
         "notices": notices,
         "notes": [note for note in opened.notes if note not in (own.text for own in notices)],
-        "is_reading": project.is_reading,
+        "is_reading": project.is_reading and project.library.progress.stage != "loading",
         "is_paused": project.is_paused,
     }
 
@@ -45,6 +45,7 @@ def settings(project: Project) -> dict[str, Any]:
     return {
         "project": str(project.path),
         "folders": [{"path": own, "is_here": Path(own) in project.folders} for own in folders],
+        "in_cloud": len(project.in_cloud),
         "user": project.history.who,
         "backbone": project.backbone,
         "models": MODELS,

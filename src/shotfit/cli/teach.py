@@ -129,13 +129,13 @@ def _serve(server: "Server", opening: "Opening", no_browser: bool) -> None:
 
     said = set()
 
-    def show(warning: Warning | str, *_: object, **__: object) -> None:
+    def show(message: Warning | str, *_: object, **__: object) -> None:
         """Its user may have no terminal, so the page shows it too."""
-        if isinstance(warning, ShotfitWarning):
-            server.home.note(str(warning))
-            if str(warning) not in said:
-                said.add(str(warning))
-                complain(f"Warning: {warning}")
+        if isinstance(message, ShotfitWarning):
+            server.home.note(str(message))
+            if str(message) not in said:
+                said.add(str(message))
+                complain(f"Warning: {message}")
 
     warnings.simplefilter("always", ShotfitWarning)  # `main` puts both of these back.
     warnings.showwarning = show

@@ -6,7 +6,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from shotfit.common.defaults import MULTILINGUAL_BACKBONE
+
 _collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+_is_for_terminal = ContextVar("is_for_terminal", default=False)
 
 
 class ShotfitError(Exception):
@@ -56,13 +59,24 @@ def either(command: str, python: str) -> str:
 
 
 def in_app(app: str, elsewhere: str) -> str:
-    return app if Wording.is_app else elsewhere
+    return app if Wording.is_app and not _is_for_terminal.get() else elsewhere
+
+
+@contextmanager
+def for_terminal(is_so: bool) -> Iterator[None]:
+    """While the app works for a command that was typed elsewhere, this thread names flags."""
+    token = _is_for_terminal.set(is_so)
+    try:
+        yield
+    finally:
+        _is_for_terminal.reset(token)
 
 
 def flag(name: str, value: object = None) -> str:
     """An argument as the reader would type it, with its value if one is given."""
-    if Wording.is_app and name in _CONTROLS:
-        return _CONTROLS[name] if value is None else f"{value} as {_CONTROLS[name]}"
+    if Wording.is_app and not _is_for_terminal.get() and name in _CONTROLS:
+        choice = "“Many languages”" if value == MULTILINGUAL_BACKBONE else value
+        return _CONTROLS[name] if value is None else f"{choice} as {_CONTROLS[name]}"
     typed = f"--{name.replace('_', '-')}"
     if value is None:
         return either(typed, f"{name}=")

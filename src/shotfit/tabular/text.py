@@ -8,7 +8,7 @@ from pathlib import Path
 
 import chardet
 
-from shotfit.common.errors import ShotfitError, flag
+from shotfit.common.errors import ShotfitError, flag, in_app
 from shotfit.common.files import StrPath
 from shotfit.common.labels import as_seen
 
@@ -73,9 +73,10 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
     except OSError as error:
         raise cannot_read(path, error) from error
     except UnicodeError as error:
+        other = flag("encoding", "cp1252" if codec != "cp1252" else "gb18030")
+        remedy = in_app("choose another “Encoding”", f"give its encoding, such as {other}")
         raise ShotfitError(
-            f"{path} is not {codec} text. Save it as CSV in UTF-8, or give its encoding, such as "
-            f"{flag('encoding', 'cp1252' if codec != 'cp1252' else 'gb18030')}."
+            f"{path} is not {codec} text. Save it as CSV in UTF-8, or {remedy}."
         ) from error
     except LookupError as error:
         raise ShotfitError(

@@ -45,6 +45,10 @@ export const cancel = (id) => call("cancel", { id });
 export const upload = async (file) =>
   (await transfer("upload", {}, /** @type {any} */ (file))).json();
 
+/** @param {Job} job */
+const fileLink = ({ id, file }) =>
+  make("a", { href: `files/results/${id}`, download: file }, "Download it again");
+
 /**
  * Resolves when the job has ended, however it did. A file that it made is downloaded.
  * @param {number} id
@@ -57,7 +61,7 @@ export async function follow(id, onProgress) {
     const job = await call("job", { id });
     notice(job);
     if (job.state !== "running") {
-      if (job.file) make("a", { href: `files/results/${id}`, download: job.file }).click();
+      if (job.file) fileLink(job).click();
       return job;
     }
     onProgress?.(job);
@@ -105,7 +109,13 @@ export function progressBar(canCancel = true) {
 export const outcome = (job) =>
   job && job.state !== "running"
     ? [
-        make(job.state === "failed" ? "p.problem" : "p.done", {}, job.words),
+        make(
+          job.state === "failed" ? "p.problem" : "p.done",
+          {},
+          job.words,
+          " ",
+          job.file && fileLink(job),
+        ),
         ...job.notes.slice(0, 8).map((note) => make("p.soft", {}, note)),
       ]
     : [];

@@ -1,6 +1,7 @@
 // A project's folders, its user's name, its model and its backups.
 import { field } from "../components/dialog.js";
 import { button, fill, make } from "../components/dom.js";
+import { counted } from "../components/format.js";
 import { ask } from "../components/question.js";
 import { choose, folderIcon } from "../home/chooser.js";
 import { goTo, modelChoice } from "../home/opening.js";
@@ -125,16 +126,20 @@ function backupSection(project, backups) {
 }
 
 export async function showSettings() {
-  const { project, folders, user, backbone, models, backups } = await call("settings");
+  const { project, folders, in_cloud, user, backbone, models, backups } = await call("settings");
   const list = folderList();
   const name = make("input", { value: user, dir: "auto", maxLength: 300 });
   const [model, select] = modelChoice(models, backbone);
   model.append(make("small", {}, "Another model reads every picture again. Your labels stay."));
   list.show(folders);
+  const cloud = `${counted(in_cloud, "picture is", "pictures are")} in a cloud drive, and not on this disk.`;
+  const fetchThem = button("", fetchCloudFiles, "Fetch them");
+  fetchThem.addEventListener("click", () => dialog.close());
   const dialog = ask({
     title: "Settings",
     body: [
       list.element,
+      in_cloud > 0 && make("div.toolbar", {}, make("span.grows", {}, cloud), fetchThem),
       field("Your name", name, "It goes on your labels from now on, and on reports."),
       model,
       backupSection(project, backups),

@@ -71,7 +71,9 @@ function newProject(models) {
     try {
       // A project that is there already keeps its own model, unless another is chosen.
       const backbone = select.selectedIndex ? select.value : undefined;
-      await open({ folders: [...folders.keys()], project: file.value || undefined, backbone });
+      const typed = file.value.trim().replace(/(\.shotfit-project)?"?$/, "");
+      const project = typed ? `${typed}.shotfit-project` : undefined;
+      await open({ folders: [...folders.keys()], project, backbone });
     } catch (error) {
       problem.textContent = /** @type {Error} */ (error).message;
     }

@@ -6,25 +6,33 @@ import { call } from "../api.js";
 import { nouns } from "../fields.js";
 import { follow, outcome, upload } from "../jobs.js";
 import { decide, refresh, store } from "../store.js";
-import { startFrom, tableBox } from "./preview.js";
+import { encodingChoice, startFrom, tableBox } from "./preview.js";
 
 export function addClasses(afterwards = () => {}) {
   const names = make("textarea", { rows: 7, required: true, dir: "auto" });
   const file = Object.assign(tableBox(), { required: false });
+  const encoding = make("div", { hidden: true });
   let descriptions = null;
-  file.onchange = async () => {
+  async function read(chosen) {
+    const problem = Object.assign(dialog.querySelector(".problem"), { textContent: "" });
     try {
-      if (!file.files.length) return;
-      descriptions = await call("class_list", { upload: await upload(file.files[0]) });
-      names.value = [names.value.trim(), ...Object.keys(descriptions)].filter(Boolean).join("\n");
+      const typed = names.value.split("\n").filter((name) => name && !Object.hasOwn(descriptions ?? {}, name));
+      descriptions = await call("class_list", { upload: await upload(file.files[0]), encoding: chosen });
+      names.value = [...typed, ...Object.keys(descriptions)].join("\n");
     } catch (error) {
-      dialog.querySelector(".problem").textContent = error.message;
+      problem.textContent = error.message;
     }
+  }
+  file.onchange = async () => {
+    encoding.hidden = !file.files.length;
+    if (encoding.hidden) return;
+    fill(encoding, encodingChoice(await call("encodings"), read));
+    await read();
   };
   const hint = "The model makes first guesses from English names. For other languages, choose another Model in Settings.";
   const dialog = ask({
     title: `Add ${nouns().many}`,
-    body: [field("One name on each line", names, hint), field("Or fill them in from a list", file)],
+    body: [field("One name on each line", names, hint), field("Or fill them in from a list", file), encoding],
     verb: "Add",
     act() {
       const values = { names: names.value.split("\n") };

@@ -55,6 +55,12 @@ const TITLES = {
 };
 const AT_ONCE = 100; // names
 
+/**
+ * @param {string} column
+ * @returns {Choice}
+ */
+const chosen = (column) => ({ column, field: "", multiple: null, classes: {} });
+
 export const tableBox = () =>
   make("input", { type: "file", required: true, accept: ".csv,.tsv,.txt,.xlsx,.xlsm" });
 
@@ -306,41 +312,32 @@ export async function startFrom(kind, afterwards) {
     );
   }
 
-  /**
-   * @param {Column} own
-   * @param {Preview} preview
-   */
-  function column({ name, distinct, examples }, preview) {
-    const choices = source.choices ?? [];
-    const taken = preview.fields.find((own) => own.column === name);
-    const choice = choices.find((own) => own.column === name);
-    const box = make("input", { checked: Boolean(taken), id: `column-${name}` });
+  /** @param {Column} own */
+  function column({ name, distinct, examples }) {
+    const checked = source.choices?.some((own) => own.column === name);
+    const box = make("input", { checked, id: `column-${name}` });
     box.onchange = () => {
       const others = (source.choices ?? []).filter((own) => own.column !== name);
-      const added = box.checked ? [{ column: name, field: "", multiple: null, classes: {} }] : [];
-      load({ choices: [...others, ...added] });
+      load({ choices: box.checked ? [...others, chosen(name)] : others });
     };
-    if (taken && choice)
-      choice.field ||= choices.length > 1 ? taken.field : firstField(taken, kind);
-    const sample = make("small", {}, `${number(distinct)} different: ${examples.join(", ")}`);
-    const title = tickBox(box, make("b", { dir: "auto" }, name), sample);
-    return make(
-      "section.column",
-      {},
-      title,
-      ...(taken && choice ? takenColumn(taken, choice, load) : []),
-    );
+    const sample = `${number(distinct)} different: ${examples.join(", ")}`;
+    return tickBox(box, make("b", {}, named(name)), make("small", {}, named(sample)));
+  }
+
+  /** @param {Taken} taken */
+  function section(taken) {
+    const choices = source.choices ?? [];
+    const choice = choices.find((own) => own.column === taken.column);
+    if (!choice) return null;
+    choice.field ||= choices.length > 1 ? taken.field : firstField(taken, kind);
+    const title = make("h3", { dir: "auto" }, taken.column);
+    return make("section.column", {}, title, ...takenColumn(taken, choice, load));
   }
 
   /** @param {Preview} preview */
   function paint(preview) {
     const { rows, matched, unmatched, unmatched_count, notes, columns, fields } = preview;
-    source.choices ??= fields.map(({ column }) => ({
-      column,
-      field: "",
-      multiple: null,
-      classes: {},
-    }));
+    source.choices ??= fields.map((own) => chosen(own.column));
     const focused = document.activeElement?.id;
     const missed = some(
       `${counted(unmatched_count, "row")} did not match a picture`,
@@ -354,9 +351,10 @@ export async function startFrom(kind, afterwards) {
       shown,
       kind === "table" && reading(preview),
       make("p", {}, make("b", {}, found), guide),
+      columns.length > 0 && make("div.columns", {}, columns.map(column)),
       missed,
       notes.map((note) => make("p.notice", {}, note)),
-      columns.map((own) => column(own, preview)),
+      fields.map(section),
     );
     if (focused) document.getElementById(focused)?.focus();
     submit.disabled = !fields.some((own) => own.classes.length);
