@@ -76,7 +76,8 @@ def _candidates(
 
     batches = torch.tensor(sorted(pairs)).split(_BATCH)
     for batch in track(batches, "Comparing", len(batches), progress):
-        warps, correlation, *_ = overlay(*sketches[batch.T], levels=[(16, 6), (SKETCH, 3)])
+        firsts, seconds = sketches[batch.T]
+        warps, correlation, *_ = overlay(firsts, seconds, [(16, 6), (SKETCH, 3)])
         is_promising = correlation > _PROMISING
         for (a, b), warp in zip(batch[is_promising].tolist(), warps[is_promising], strict=True):
             yield owners[a], owners[b], warp

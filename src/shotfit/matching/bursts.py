@@ -107,7 +107,8 @@ def _join_copies(
     sketches: Sequence[Sketch],
     matches: Iterable[_Match],
 ) -> None:
-    comparer, identical = Comparer(images), {}
+    comparer = Comparer(images)
+    identical: dict[bytes, int] = {}
     for at, first in enumerate(first_copies([own.thumbnail for own in sketches])):
         groups.merge(identical.setdefault(sketches[at].digest, at), at)
         if not groups.connected(first, at) and comparer.is_copy(first, at, None):
@@ -134,7 +135,7 @@ def _look_alikes(sketches: Sequence[Sketch], by_name: set[Pair]) -> list[_Shift]
         torch.from_numpy(_coarse_colours(sketches)),
     )
     near = {(a, b) for way in ways for a, b in close_pairs(way, _CANDIDATES).tolist()}
-    found = []
+    found: list[_Shift] = []
     for pairs in torch.tensor(sorted(near | by_name)).split(_BATCH):
         warps, peaks = best_shifts(*transforms[pairs.T])
         kept = peaks > _WORTH_ALIGNING

@@ -15,7 +15,7 @@ _LEAST_INSIDE = 0.6  # of each side
 def framings(source: ImageSource, side: int) -> list[Image.Image]:
     """The picture, no larger than `side` needs, and again without its margin if it has one."""
     whole = decode(source, at_least=side)
-    whole = whole.reduce(tuple(max(1, own // side) for own in whole.size))
+    whole = whole.reduce((max(1, whole.width // side), max(1, whole.height // side)))
     grey = np.asarray(whole.convert("L"), np.int16)
     depth = max(1, min(grey.shape) // 30)
     sides = grey[:depth], grey[-depth:], grey[:, :depth], grey[:, -depth:]
