@@ -35,6 +35,7 @@ from shotfit.tabular.keywords import split_keywords
 from shotfit.training.contract import unit
 
 RUNS, BATCH, WALL = 3, 10, 24
+NOTHING = Keywords(frozenset(), frozenset())
 KEPT = 0.9  # of the archive, drawn anew for each run, since suggesting has no chance of its own
 
 
@@ -102,6 +103,7 @@ def trials(backbone, pictures, names, truth, random):
     walls = (-first).argsort(0).argsort(0) < WALL
     shown = {at: told(truth[at], walls[at]) for at in np.flatnonzero(walls.any(1))}
     yield "a wall of each keyword's likeliest", tested(shown)
+    yield "names alone, without those walls", tested(dict.fromkeys(shown, NOTHING))
 
 
 def probe(known, has, others):

@@ -58,6 +58,10 @@ def desk(tmp_path_factory, siglip):
     write_datasets(folder / "datasets")
     shutil.copy(folder / "archive/red/08.png", folder / "photo.jpg")
     (folder / "corrections.csv").write_text("path,label\narchive/red/08.png,red\n")
+    tagged = [
+        f"labelled/{p.parent.name}/{p.name},{p.parent.name}" for p in folder.glob("labelled/*/*")
+    ]
+    (folder / "keywords.csv").write_text("\n".join(["path,keywords", *tagged]) + "; dusk\n")
     (folder / "classes.txt").write_text("red\nblue\n")
     torch.save({"state_dict": {"ctx": torch.zeros(4, 32)}}, folder / "model.pth.tar-50")
     for name in "birds.shotfit", "my.shotfit":

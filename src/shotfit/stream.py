@@ -154,13 +154,15 @@ class Stream:
         asked = (truth.asked & ~truth.positives_only).numpy() | is_complete[:, None]
         if new:
             warn(f"The model lacks {listed(c.label for c in new)}, which count as missed.")
-        rows, parts = [], [torch.empty(0, len(own))]
+        rows: list[Row] = []
+        parts = [torch.empty(0, len(own))]
         for window in self._windows(data.images):
             rows += self._rows(window, 1, MIN_CONFIDENCE)
             parts.append(window.probabilities)
         _warn_of_test(data, rows)
         scores = KeywordScores.of(self._predictor, torch.cat(parts))
-        is_read, more = np.array([r.status != "error" for r in rows], bool), ((0, 0), (0, len(new)))
+        is_read = np.array([row.status != "error" for row in rows], np.bool_)
+        more = (0, 0), (0, len(new))
         return keyword_evaluation(
             [known.label for known in (*own, *new)],
             np.pad(scores.probabilities, more),

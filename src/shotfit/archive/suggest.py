@@ -205,6 +205,7 @@ def _doubt(pool: Pictures, predictor: Predictor | None) -> coverage.Matrix:
         chances = score_keywords(predictor, pool).probabilities
         # A doubt about a rare keyword counts for more, since it has fewer pictures to learn from.
         doubt: coverage.Matrix = (chances * (1 - chances)) @ (1 + chances.sum(0)) ** -0.5
-        return doubt / doubt.max(initial=1e-12)
+        doubt /= doubt.max(initial=1e-12)
+        return doubt
     best, second = score_pictures(predictor, pool, top=2).probabilities.T
     return torch.sub(1, best - second).numpy()

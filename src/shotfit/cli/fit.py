@@ -68,14 +68,14 @@ def run(
     if not (data or classes):
         raise ShotfitError("Give a folder of class folders, or --classes for a zero-shot model.")
     check_output(output, *(data or ()), classes, val, unlabelled)
-    reading, cache = (images, columns, encoding), not no_cache
+    cache = not no_cache
 
     def read(paths: list[Path], split: "Split", guesses: bool = False) -> "Dataset":
         chosen = (
             field if split == "train" or (paths[0].is_file() and is_project(paths[0])) else None
         )
         more = {"guesses": guesses, "cache": cache, "multi_label": multi_label, "field": chosen}
-        return flags.read_data(paths, split, *reading, **more)
+        return flags.read_data(paths, split, images, columns, encoding, **more)
 
     train = read(data, "train", guesses) if data else None
     multi_label = multi_label or (train is not None and train.keywords is not None)

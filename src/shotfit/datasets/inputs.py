@@ -99,7 +99,7 @@ def as_validation(val: Any, cache: bool, multi_label: bool) -> Dataset:
 def is_indicator(labels: object) -> bool:
     """Whether they are scikit-learn's matrix of 0 and 1, with a column for each keyword."""
     is_array = isinstance(labels, np.ndarray) and labels.dtype.kind in "biuf"
-    shape = np.shape(cast(Any, labels)) if is_array or is_tensor(labels) else ()
+    shape: Sequence[int] = cast(Any, labels).shape if is_array or is_tensor(labels) else ()
     return len(shape) == 2 and shape[1] > 1
 
 

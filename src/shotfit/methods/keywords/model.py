@@ -82,7 +82,7 @@ class KeywordModel(Model["Auto"]):
         # The name's score is linear too, so it needs no product of its own.
         weights = list(self.weight.split([layer.shape[1] for layer in layers], 1))
         weights[-1] = torch.addcmul(weights[-1], name_slope[:, None], names)
-        logits = intercept + name_slope * offsets + rival_slope * self._rivalry(layers[-1])
+        logits: Tensor = intercept + name_slope * offsets + rival_slope * self._rivalry(layers[-1])
         for layer, weight in zip(layers, weights, strict=True):
             logits = torch.addmm(logits, layer, weight.T)
         return logits
