@@ -15,11 +15,13 @@ import tempfile
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urljoin
 
 import openpyxl
-from browsing import names, press, settle, texts, type_class
+from browsing import glance, look, names, press, saved, settle, texts, type_class
 
 TUTORIAL = (Path(__file__).parents[1] / "docs/tutorial.md").read_text("utf-8")
+TYPED = 5  # answers of the check. The others go straight to the app, which is quicker.
 
 
 def lay_out(class_folders, desk):
@@ -65,7 +67,7 @@ class Reader:
         self.correct_guesses("guesses", until="text=Ready for the check")
         self.browse(search)
         sentence = self.check()
-        if self.ask("overview")["advice"]["step"] != "done":
+        if self.ask("overview")["fields"][0]["advice"]["step"] != "done":
             self.page.click("text=Label the rest")
             self.correct_guesses("rest", until="text=Every picture is labelled")
         return sentence, self.finish()
@@ -98,14 +100,16 @@ class Reader:
                     self.give(self.truth[file], file)
             first = names(page)[0]
             while first in names(page):  # Those below the window take another press.
-                press(page, "a")
+                look(page)
+                press(page, "Control+Enter")
+                saved(page)
                 settle(page, ".questions")
             self.spent.update([f"{stage} screens"])
 
     def browse(self, words):
         self.page.click("#steps >> text=Browse")
-        self.page.fill("[type=search]", words)
-        press(self.page, "Enter")
+        self.page.click("[type=search]")
+        type_class(self.page, words)
         settle(self.page, "#showing:has-text('match')")
         self.look("browse")
 
@@ -117,9 +121,15 @@ class Reader:
         page.click("text=Start the check")
         page.wait_for_selector("#place")
         while asked := self.ask("to_answer"):
+            if self.spent["answers"] >= TYPED:
+                labels = {card["id"]: self.truth[Path(card["path"]).name] for card in asked}
+                page.request.post(urljoin(page.url, "decide/label"), data={"labels": labels})
+                self.spent.update(answers=len(labels))
+                continue
             settle(page, place := f"#place:text-matches('^{self.spent['answers']} answered')")
             if not self.spent["answers"]:
                 self.look("check")
+            glance(page)
             type_class(page, self.truth[Path(asked[0]["path"]).name])
             page.wait_for_selector(place, state="detached")
             self.spent.update(answers=1)
@@ -131,9 +141,11 @@ class Reader:
     def finish(self):
         page = self.page
         page.click("#steps >> text=Finish")
+        settle(page, ".ways")
+        self.look("finish")
         page.click("text=Sort into folders")
         page.click("dialog .primary")
-        page.wait_for_selector("text=Sorted into")
+        page.wait_for_selector("[data-job=sort] .done")
         page.click("text=Choose a file")
         page.set_input_files("[type=file]", self.desk / "catalogue.xlsx")
         self.look("catalogue")
@@ -146,15 +158,16 @@ class Reader:
         with page.expect_download() as download:
             page.click("text=Download the report")
         download.value.save_as(self.desk / download.value.suggested_filename)
-        page.reload()  # which clears this desk's path from the screen
-        settle(page, ".ways")
-        self.look("finish")
+        page.click("button:text-is('Home')")
+        page.click("#recent .close")  # which clears this desk's path from the screen
+        page.wait_for_selector("#recent .empty")
+        self.look("home")
         return list(openpyxl.load_workbook(copy).active.values)
 
     def give(self, name, file):
         """Types a class for the selection, of which `file` is one."""
-        self.page.fill(".dock input", name)
-        press(self.page, "Enter")
+        glance(self.page)
+        type_class(self.page, name)
         self.page.wait_for_selector(f".card.mine [alt='{file}'], .card.doubted [alt='{file}']")
 
     def wait_until_saved(self):
@@ -187,7 +200,7 @@ def main(class_folders, pictures):
             page.goto(printed[0])
             reader = Reader(page, truth, desk, look)
             sentence, rows = reader.follow(search="boats in a marina")
-    right = Counter(label == truth[file] for file, _, label, _, status in rows if status == "ok")
+    right = Counter(label == truth[file] for file, _, label, _, status, _ in rows if status == "ok")
     print(*printed, dict(reader.spent), sentence, *rows[:12], f"ok rows: {dict(right)}", sep="\n")
 
 
