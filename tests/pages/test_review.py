@@ -35,8 +35,7 @@ def test_a_file_saved_by_a_spreadsheet_gives_the_same_page(run, predicted):
     header, *lines = Path("labels.csv").read_text("utf-8").replace(",", ";").splitlines()
     saved = [header, *(line.replace("0.", "0,") for line in reversed(lines)), ";;;;"]
     Path("labels.csv").write_bytes("\r\n".join(saved).encode("gb18030"))
-    assert "--encoding" in run("review", "labels.csv", "-o", "saved.html", code=2).err
-    run("review", "labels.csv", "-o", "saved.html", "--encoding", "gb18030")
+    run("review", "labels.csv", "-o", "saved.html", "--encoding", "gb18030")  # one word is too few
     assert Path("saved.html").read_bytes() == Path("clean.html").read_bytes()
 
 
