@@ -17,6 +17,13 @@ SHARED = Path(__file__).parents[2] / "shared" / "data"
 # At the usual threshold, walking torch's and transformers' objects slows every test.
 gc.set_threshold(50_000)
 
+# Files go to the workers in order, and a long one that began last would leave the others idle.
+LONGEST = "test_devices", "test_docs", "test_export", "test_cluster", "test_contract"
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem not in LONGEST)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):

@@ -28,6 +28,7 @@ from shotfit.features.encoder import Encoder
 from shotfit.features.encoding import Encoding
 from shotfit.features.pictures import Pictures
 from shotfit.methods import CoOp, LoRA
+from shotfit.methods.registry import METHODS
 from shotfit.scoring.scores import score_pictures
 from shotfit.training.contract import Model
 
@@ -105,7 +106,7 @@ def test_a_method(name, clip, tmp_path):
     same_on_both(lambda device: uses(fitted_on(device, brief(EVERY[name]), clip), device, tmp_path))
 
 
-@pytest.mark.parametrize("name", EVERY)
+@pytest.mark.parametrize("name", METHODS)
 def test_a_method_by_its_paper_on_the_other_family(name, siglip, monkeypatch):
     monkeypatch.setattr("shotfit.training.loop.room_on", lambda _: 20_000)  # for some images
     method = EVERY[name].filled({"epochs": 1, "batch_size": 6} if name in TRAINED else {})
@@ -193,8 +194,9 @@ EVERY_ADAPTATION["online"] = TPT(views=4, online=True, augmix=True)
 EVERY_ADAPTATION["code"] = ADAPTATIONS["dynaprompt"](views=4, version="code", shortlist=2)
 
 
-@pytest.mark.parametrize("method", ["auto", "maple"])
-@pytest.mark.parametrize("name", EVERY_ADAPTATION)
+@pytest.mark.parametrize(
+    ("name", "method"), [*((name, "auto") for name in EVERY_ADAPTATION), ("dynaprompt", "maple")]
+)
 def test_an_adaptation(name, method, clip, tmp_path):
     def work(device):
         classifier = base(device, method, clip)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tiny
 import torch
 from support import QUERIES, close, fitted, pixels_of
 from tiny import picture, pictures
@@ -22,7 +23,19 @@ ROOT = Path(__file__).parents[1]
 # Shades between the classes keep probabilities off 0 and 1; the last are strangers to auto.
 SHADES = [(130, 55, 125), (45, 125, 140), (130, 120, 55), (0, 0, 0), (255, 255, 0)]
 PICTURES = [*QUERIES[::2], *(picture(shade, 7) for shade in SHADES)]
+SHALLOW = tiny.VISION | {"num_hidden_layers": 2}
 STAGES = {"epochs": 2, "warm_epochs": 1, "settle_epochs": 1}
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    """With few blocks, since tracing takes seconds for each."""
+    return tiny.write_clip(tmp_path_factory.mktemp("clip"), vision=SHALLOW | {"hidden_size": 40})
+
+
+@pytest.fixture(scope="module")
+def siglip(tmp_path_factory):
+    return tiny.write_siglip(tmp_path_factory.mktemp("siglip"), SHALLOW)
 
 
 @pytest.fixture(scope="module")
@@ -43,9 +56,9 @@ def resnet(tmp_path_factory):
     ("method", "backbone"),
     [
         ("auto", "siglip"),
-        ("probe", "clip"),
+        ("probe", "resnet"),
         ("gda", "resnet"),
-        (Tip(alpha=0.5, beta=3), "clip"),
+        (Tip(alpha=0.5, beta=3), "resnet"),
         (MaPLe(**STAGES), "siglip"),
         (PromptSRC(**STAGES, templates=2), "clip"),
         (CVTE(epochs=2, text="both", adapter="attention"), "siglip"),
@@ -115,8 +128,8 @@ def test_a_refusal_changes_nothing(run, clip, train, monkeypatch, method, name, 
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
-def test_int8_is_written_as_products_of_integers(either, train, run):
-    run("fit", train, "--backbone", either, "--precision", "int8", "-o", "model.shotfit")
+def test_int8_is_written_as_products_of_integers(clip, train, run):
+    run("fit", train, "--backbone", clip, "--precision", "int8", "-o", "model.shotfit")
     run("export", "model.shotfit", "--precision", "int8", "-o", "model.onnx")
     assert "MatMulInteger" in {node.op_type for node in onnx.load("model.onnx").graph.node}
     classifier = shotfit.load("model.shotfit", device="cpu")

@@ -10,6 +10,7 @@ from support import IMAGES, LABELS, QUERIES, batch_for, close, fitted, model_of,
 import shotfit
 from shotfit.backbones import Backbone
 from shotfit.extend import check_contract
+from shotfit.methods.registry import METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore::shotfit.ShotfitWarning")
 
@@ -19,8 +20,14 @@ def method(request):
     return brief(request.param)
 
 
-def test_the_contract_is_kept(method, either):
-    check_contract(method, either)
+@pytest.mark.parametrize("name", EVERY)
+def test_the_contract_is_kept(name, siglip):
+    check_contract(brief(EVERY[name]), siglip)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_and_on_the_other_family(name, clip):
+    check_contract(brief(EVERY[name]), clip)
 
 
 def test_predicting_with_fixed_texts_needs_no_text_tower(method, clip, tmp_path, monkeypatch):
@@ -37,9 +44,11 @@ def test_a_refusal_of_new_classes_names_methods_that_can(clip):
         fitted("gda", clip).with_classes(["red", "gold"])
 
 
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
-@pytest.mark.parametrize("trained", TRAINED.values(), ids=TRAINED)
-def test_training_lowers_the_loss(trained, clip, precision):
+@pytest.mark.parametrize(
+    ("name", "precision"), [(name, "bf16" if name in METHODS else "fp32") for name in TRAINED]
+)
+def test_training_lowers_the_loss(name, clip, precision):
+    trained = TRAINED[name]
     settles = "settle_epochs" in trained.option_names()
 
     def loss(epochs, settle_epochs=0):

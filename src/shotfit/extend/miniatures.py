@@ -66,7 +66,7 @@ def write_clip(
     return folder
 
 
-def write_siglip(folder: Path) -> Path:
+def write_siglip(folder: Path, vision: Sizes = VISION) -> Path:
     folder.mkdir(exist_ok=True)
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(
@@ -86,7 +86,7 @@ def write_siglip(folder: Path) -> Path:
     with spiece_from_bytes():
         transformers.SiglipTokenizer(str(folder / "spiece.model")).save_pretrained(folder)
     text = TEXT | {"vocab_size": 72, "bos_token_id": None, "eos_token_id": 1}
-    config = transformers.SiglipConfig(text_config=text, vision_config=VISION)
+    config = transformers.SiglipConfig(text_config=text, vision_config=vision)
     _seeded(transformers.SiglipModel(config)).save_pretrained(folder)
     transformers.SiglipImageProcessorPil(size={"height": 32, "width": 32}).save_pretrained(folder)
     return folder
