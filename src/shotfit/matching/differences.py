@@ -28,7 +28,7 @@ class _Tolerance(NamedTuple):
     colour: float  # levels, by which a place's colour may always be off
 
 
-_UNMOVED, _MOVED = _Tolerance(1.25, 0.03, 3.0), _Tolerance(2.0, 0.06, 12.0)
+_UNMOVED, _MOVED = _Tolerance(1.25, 0.03, 2.0), _Tolerance(2.0, 0.06, 12.0)
 _WINDOW = 7  # pixels a side, of a place
 _UNSEEN = 4.0  # a squared error that no eye would see
 # How many times its usual value each error may be: of blank places, detailed ones and colours.
