@@ -52,7 +52,7 @@ def test_nothing_of_the_disk_is_told_or_done_without_the_token(home, tmp_path):
 
 
 def test_the_chooser_lists_a_folder_however_its_path_is_given(home, tmp_path):
-    folder = write_archive(tmp_path / "Fotos für <b>", each=1)
+    folder = write_archive(tmp_path / "Fotos für A & B", each=1)
     for name in "2019", ".hidden", "$RECYCLE.BIN", "a.shotfit-project-files":
         (folder / name).mkdir()
     (folder / "a.shotfit-project").touch()
