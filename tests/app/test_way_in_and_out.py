@@ -9,6 +9,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 from browsing import press, settle, texts, violations
+from playwright.sync_api import expect
 from sitting import colour, known, write_archive
 
 from shotfit.app import instance
@@ -225,7 +226,7 @@ def test_folders_a_list_of_names_and_lightrooms_warning(home, enter, train, tmp_
     page.click("#classes-step")
     page.click("text=Add classes")
     give_file(page, names)
-    page.wait_for_function("document.querySelector('textarea').value === '蓝'")
+    expect(page.locator("textarea")).to_have_value("蓝", timeout=60_000)
     page.click("dialog .primary")
     page.wait_for_selector(".class-list >> text=a blue field")
 
