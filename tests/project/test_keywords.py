@@ -90,6 +90,12 @@ def test_a_promise_is_about_the_keywords_given_and_lasts(taught, archive, tmp_pa
     after = taught.summary()
     assert (after.labels, after.most_wrong) == (now.labels - 3, now.most_wrong - 2)
     assert having("ok", taught)[red] == {"red"}
+    assert sum(own.assured for own in after.findings) == after.labels
+    taught.answer("red", {archive / red: True})
+    before, confirmed = (
+        {f.label: f for f in own}["red"] for own in (after.findings, taught.findings())
+    )
+    assert (confirmed.mine, confirmed.assured) == (before.mine + 1, before.assured - 1)
     with taught.edit() as draft:
         draft.merge("green", "warm")
         draft.rename("red", "红")

@@ -35,7 +35,8 @@ _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 _VIEWS_OF_FORMAT_1 = (
     "fields AS SELECT 1 AS id, 'label' AS name, 0 AS multiple, 0 AS is_removed",
     "classes AS SELECT 1 AS field, * FROM main.classes",
-    "labels AS SELECT 1 AS field, id AS picture, class, 1 AS has, '' AS asked FROM main.labels",
+    "labels AS SELECT 1 AS field, id AS picture, class, 1 AS has, 0 AS is_imported, '' AS asked "
+    "FROM main.labels",
     "files AS SELECT *, '' AS stamp FROM main.files",
     "hashes AS SELECT picture AS hash, picture FROM main.files",
 )

@@ -179,8 +179,7 @@ def findings(checks: Checks, gallery: Gallery, states: States) -> list[Finding]:
             right[id] += is_right
         missing = (id for answer in checks.answers(sample) for id in answer.missing)
         missed.update(map(labels.successors.get, missing))
-    parts = states.having("mine") & gallery.is_inside, states.is_assured, states.is_left
-    sizes = list(map(states.sizes, parts))
+    sizes = states.sizes_by_source()
     target, found = min((sample.target for sample in samples), default=1.0), []
     for id in [*labels.classes, *[NONE] * bool(sizes[0][NONE])]:
         mine, assured, left = (own[id] for own in sizes)

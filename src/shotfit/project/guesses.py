@@ -191,6 +191,11 @@ class States:
         ids, counts = np.unique(self.classes[among], return_counts=True)
         return Counter(dict(zip(ids.tolist(), counts.tolist(), strict=True)))
 
+    def sizes_by_source(self) -> list[Counter[int]]:
+        """The same for what is the user's, what is assured, and what is only guessed."""
+        parts = self.having("mine") & self.is_inside, self.is_assured, self.is_left
+        return list(map(self.sizes, parts))
+
     def counts(self, unreadable: int) -> Counts:
         is_mine, is_none = self.having("mine") & self.is_inside, self.having_class(NONE)
         parts = (

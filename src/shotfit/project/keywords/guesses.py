@@ -111,6 +111,14 @@ class KeywordStates(States):
         none = int((self.having_class(NONE) & among).sum())
         return Counter({NONE: none} | dict(zip(self.ids.tolist(), counts, strict=True)))
 
+    def sizes_by_source(self) -> list[Counter[int]]:
+        """A keyword may be the user's on a picture whose others are not."""
+        is_mine = self.answers == HAS
+        others = self.given & ~is_mine
+        parts = is_mine[self.is_inside], others[self.is_assured], others[self.is_left]
+        ids = self.ids.tolist()
+        return [Counter(dict(zip(ids, own.sum(0).tolist(), strict=True))) for own in parts]
+
     def is_unasked(self, class_id: int) -> NDArray[np.bool_]:
         if class_id == NONE:
             return super().is_unasked(class_id)
