@@ -246,3 +246,14 @@ def test_a_keyword_that_the_page_did_not_show_is_not_denied(field):
     assert topics.labels.answers(other) == {sea: True, gold: False, dusk: True}
     assert [own["unasked"] for own in overview(topics)["classes"]] == [0, 0, 1]
     assert [card.id for card in views.keyword_wall(topics, dusk)["cards"]] == [one]
+
+
+def test_keywords_whose_file_has_changed_await_the_user_again(field, archive):
+    topics = field.project.field("topics", multiple=True)
+    topics.label({(file := archive / "red-0040.png"): ["sea"], archive / "red-0041.png": ["gold"]})
+    tiny.picture((9, 9, 9), 99).save(file)
+    field.project.update()
+    ((path, words, keywords),) = [
+        (c.path, c.objection, c.keywords) for c in views.second_looks(topics)
+    ]
+    assert (path, words, keywords["isWhole"]) == (str(file), "File changed", False)

@@ -90,12 +90,15 @@ def _decide(function: Function, request: Request, arguments: dict[str, Any]) -> 
         return {"changed": changed, "overview": overview(project)}
 
 
-_OF_THE_HISTORY = Project.undo, Project.redo
+_OF_THE_HISTORY: tuple[Function, ...] = Project.undo, Project.redo
 _OF_ONE_FIELD: tuple[Function, ...] = (
     *(Draft.label, Draft.skip),
     *(Draft.add_classes, Draft.rename, Draft.describe, Draft.merge, Draft.remove),
 )
-_OF_THE_FIELDS = give, add_field, ProjectDraft.rename_field, ProjectDraft.remove_field
+_OF_THE_FIELDS: tuple[Function, ...] = (
+    *(give, add_field),
+    *(ProjectDraft.rename_field, ProjectDraft.remove_field),
+)
 
 ROUTES = [
     route("decide", own, _decide) for own in (*_OF_THE_HISTORY, *_OF_ONE_FIELD, *_OF_THE_FIELDS)

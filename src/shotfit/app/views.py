@@ -145,7 +145,8 @@ def second_looks(field: Field) -> list[Card]:
         each = disputed.get(card.id, ())
         card = replace(card, objection="; ".join(f"{own.who} says {own.name}" for own in each))
         if card.keywords:  # It awaits the user again, with the keywords that they gave it.
-            again = {"isWhole": False} | ({"guessed": []} if card.keywords["isWhole"] else {})
+            guessed = [] if card.keywords["isWhole"] else card.keywords["guessed"]
+            again = {"isWhole": False, "guessed": guessed}
             words = card.objection or "File changed"
             card = replace(card, keywords=card.keywords | again, objection=words)
         elif each:

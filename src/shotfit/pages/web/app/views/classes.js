@@ -109,8 +109,8 @@ export function classes() {
   const list = make("ul.panel.class-list");
   const words = store.now.multiple ? "A picture can have any number of these, or none." : "The kinds of picture that you tell apart.";
   const title = heading(nouns().title, `${words} Every change can be undone.`);
-  const add = make("div.toolbar", {}, button("", bringIn, "Bring in labels"), button(".primary", () => addClasses(), `Add ${nouns().many}`));
   const fields = fieldList();
+  const add = make("div.toolbar", {}, fields.shortcut, button("", bringIn, "Bring in labels"), button(".primary", () => addClasses(), `Add ${nouns().many}`));
   const none = () => make("li.empty", {}, "There are none yet. Add some, or name pictures in Teach.");
   let [findings, shownFor] = [[], null];
   const load = latestOnly(make("div"), () => call("findings"), (found) => update((findings = found)));

@@ -97,5 +97,11 @@ export function fieldList() {
     const facts = fields.map(({ id, name, classes }) => [id, name, classes.length]);
     refill(list, facts, () => fields.map(row));
   }
-  return { elements: [make("div.toolbar.lead", {}, title, add), list], update };
+  // They come after the classes, of which there may be hundreds.
+  function goThere() {
+    title.scrollIntoView();
+    add.focus();
+  }
+  const shortcut = button(".quiet", goThere, "Fields");
+  return { elements: [make("div.toolbar.lead", {}, title, add), list], shortcut, update };
 }
