@@ -6,10 +6,13 @@ alone.
 
 import pickle
 import sys
+import threading
+import traceback
 from functools import cache
 
 import numpy as np
 import pytest
+import simulated_device
 import tiny
 import torch
 from every_method import EVERY, TRAINED, brief
@@ -21,7 +24,7 @@ from shotfit.adapt import TPT
 from shotfit.adapt.registry import ADAPTATIONS
 from shotfit.archive import search
 from shotfit.archive.suggest import suggestions
-from shotfit.backbones import tower
+from shotfit.backbones import hardware, tower
 from shotfit.backbones.hardware import Budget
 from shotfit.datasets.sources import find_images
 from shotfit.features.encoder import Encoder
@@ -172,6 +175,34 @@ def test_auto_with_every_kind_of_evidence(either, tmp_path):
         yield from uses(classifier, device, tmp_path)
 
     same_on_both(work)
+
+
+def test_a_device_with_a_lock_is_never_used_without_it(clip, train, tmp_path, monkeypatch):
+    """Apple's GPU crashes if two threads call it at once."""
+    lock, compute, unlocked = threading.RLock(), simulated_device._compute, set()
+
+    source = shotfit.__path__[0]
+
+    def watched(*arguments, **settings):
+        if not lock._is_owned():
+            # Gradients are found on a thread of torch's, while the one with the lock waits.
+            unlocked.update(f.name for f in traceback.extract_stack() if source in f.filename)
+        return compute(*arguments, **settings)
+
+    monkeypatch.setitem(hardware._LOCKS, NAME, lock)
+    monkeypatch.setattr(simulated_device, "_compute", watched)
+    for method in "auto", brief(EVERY["maple"]):
+        classifier = fitted(method, clip, device=NAME, cache=False)
+        list(uses(classifier, NAME, tmp_path))
+        classifier.adapt(TPT(views=4)).predict_proba(FEW)
+    with shotfit.Project(tmp_path / "project", train, backbone=clip, device=NAME) as project:
+        for field in project.field(), project.field("keywords", multiple=True):
+            labels = {path: path.parent.name for path in sorted(train.glob("*/*"))[::2]}
+            field.label({path: [own] if field.multiple else own for path, own in labels.items()})
+            field.suggest(2)
+            field.save_table(tmp_path / "rows.csv")
+            field.save_model(tmp_path / "model")
+    assert not unlocked
 
 
 def test_the_cache_serves_both_devices(clip):

@@ -188,10 +188,11 @@ class Classifier(Estimator):
             if callbacks:
                 warn("A keyword model has no epochs of training, so the callback is never called.")
             intake = Intake(Encoder(backbone, cache), self.progress)
-            predictor, self.report_ = fit_keywords(request, intake)
+            with backbone.lock:
+                predictor, self.report_ = fit_keywords(request, intake)
             facts = {"indicator": True} if is_indicator(y) else {}
             return self._holding(replace(predictor, training=predictor.training | facts))
-        with until_done(checkpoint) as kept:
+        with until_done(checkpoint) as kept, backbone.lock:
             predictor, self.report_ = fit(request, backbone, cache, self.progress, callbacks, kept)
         return self._holding(predictor)
 
@@ -319,7 +320,8 @@ class Classifier(Estimator):
         Example:
             >>> classifier.with_classes({"heron": "a grey heron", "Lutra": "otter"})
         """
-        predictor = self._fitted().choosing_among(as_classes(classes))
+        with self._fitted().backbone.lock:
+            predictor = self._fitted().choosing_among(as_classes(classes))
         return type(self)(**self.get_params(deep=False))._holding(predictor)
 
     def adapt(self, adaptation: str | Adaptation, *, state: StrPath | None = None) -> Stream:

@@ -86,12 +86,13 @@ class Stream:
         self._on_features, self._cache, self._encode = on_features, cache, encode
         self._predictor, self._adaptation, self._progress = predictor, adaptation, progress
         kind: type[Adapter[Any]] = adaptation.adapter_class() if adaptation else Unadapted
-        self._adapter = kind(adaptation, predictor)
+        with self._predictor.backbone.lock:
+            self._adapter = kind(adaptation, predictor)
+            if state is not None:
+                self._restore(Path(state))
         # Dozens of views an image would soon push a whole archive out of the cache.
         is_cached = cache and self._adapter.views.count == 1
         self._encoder = predictor.encoder(FeatureCache() if is_cached else None)
-        if state is not None:
-            self._restore(Path(state))
 
     def label(
         self, images: Inputs, *, top: int = 1, min_confidence: float = MIN_CONFIDENCE
@@ -174,11 +175,13 @@ class Stream:
 
     def reset(self) -> None:
         """Forget the images seen so far."""
-        self._adapter.state = self._adapter.initial_state()
+        with self._predictor.backbone.lock:
+            self._adapter.state = self._adapter.initial_state()
 
     def save(self, path: StrPath) -> None:
         """Keep the state, for `Classifier.adapt(..., state=path)` to go on from."""
-        STATE_FILE.write(Path(path), self._origin(), self._adapter.state)
+        with self._predictor.backbone.lock:
+            STATE_FILE.write(Path(path), self._origin(), self._adapter.state)
 
     def _origin(self) -> dict[str, Any]:
         adaptation = self._adaptation
@@ -217,7 +220,12 @@ class Stream:
             results = with_forecast(results, total)
         numbered = enumerate(track(results, "Labelling", total, self._progress))
         size = _PLAIN_WINDOW if total and not self._adaptation else self._adapter.window
-        return (self._scored(dict(some), targets) for some in batches(numbered, size))
+
+        def scored(some: Iterable[tuple[int, Encoded | UnreadableImageError]]) -> _Window:
+            with self._predictor.backbone.lock:
+                return self._scored(dict(some), targets)
+
+        return map(scored, batches(numbered, size))
 
     @torch.inference_mode(False)
     @torch.no_grad()
@@ -247,7 +255,8 @@ class Stream:
             scores = KeywordScores.of(predictor, window.probabilities)
             rows = scores.rows(names, top, min_confidence)
         elif names:
-            rows = judged(predictor, *window[1:], top, min_confidence).rows(names)
+            with predictor.backbone.lock:
+                rows = judged(predictor, *window[1:], top, min_confidence).rows(names)
         marks = fingerprints([image.name for image in window.images], self._cache)
         for image, mark in zip(window.images, marks, strict=True):
             if isinstance(image, Encoded):

@@ -4,6 +4,7 @@ import copy
 import math
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
 from functools import cached_property, partial
 from typing import Any
@@ -14,7 +15,7 @@ from torch import Tensor
 from shotfit.backbones import int8, packing
 from shotfit.backbones.checkpoint import Checkpoint, ResNetShape, Tokenizer, TowerShape
 from shotfit.backbones.copies import TowerName, WeightCopy, block_of, tower_of
-from shotfit.backbones.hardware import Budget, has_amx, pick_device, pick_dtype
+from shotfit.backbones.hardware import Budget, has_amx, lock_of, pick_device, pick_dtype
 from shotfit.backbones.kernels import OneDnn, best_kernel
 from shotfit.backbones.lanes import differentiable_side_by_side, lane_count, side_by_side
 from shotfit.backbones.layers import Weights
@@ -84,10 +85,16 @@ class Backbone:
             stored("text_projection.weight" if self.is_causal else "text_model.head.weight")
         )
         self.max_tokens = len(stored("text_model.embeddings.position_embedding.weight"))
-        self._mean = 255 * torch.tensor(self.preprocessing.mean, device=device)
-        self._std = 255 * torch.tensor(self.preprocessing.std, device=device)
+        with self.lock:
+            self._mean = 255 * torch.tensor(self.preprocessing.mean, device=device)
+            self._std = 255 * torch.tensor(self.preprocessing.std, device=device)
         self._latest: dict[tuple[tuple[str, ...], tuple[str, ...]], Tensor] = {}
         self._each_text: dict[tuple[str, str], Tensor] | None = None
+
+    @property
+    def lock(self) -> AbstractContextManager[object]:
+        """To hold around work on its device. Fitting, encoding, scoring and saving take it."""
+        return lock_of(self.device)
 
     @property
     def towers(self) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """Choosing the device and the precision, and staying within the device's memory."""
 
+import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 import torch
@@ -11,6 +13,7 @@ Result = TypeVar("Result")
 
 _PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16}
 _MOST_HALVINGS = 8
+_LOCKS = {"mps": threading.RLock()}  # Apple's GPU crashes if two threads call it at once.
 
 
 class Budget:
@@ -57,11 +60,17 @@ def pick_device(name: str | None) -> torch.device:
     return torch.device(best)
 
 
+def lock_of(device: torch.device) -> AbstractContextManager[object]:
+    """What a thread holds while it uses the device. Most devices need none."""
+    return _LOCKS.get(device.type) or nullcontext()
+
+
 def _fault(name: str) -> str | None:
     """Why the device cannot compute. One that is too old, or full, passes for available."""
     try:
-        ones = torch.ones(2, 2, device=name)
-        (ones @ ones).sum().item()
+        with lock_of(torch.device(name)):
+            ones = torch.ones(2, 2, device=name)
+            (ones @ ones).sum().item()
     except (RuntimeError, AssertionError, ImportError) as error:
         return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
     return None

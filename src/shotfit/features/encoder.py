@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -95,12 +95,11 @@ class Encoder:
     @torch.no_grad()
     def _encode(self, images: list[Passing]) -> list[Passing]:
         wanted = [(image, number) for image in images for number in image.pixels]
-        pixels = self._on_device([image.pixels.pop(number) for image, number in wanted])
         taps = self._every_tap
-        rows = (
-            self.adapted(pixels) if self.adapted else self.backbone.encode_images(pixels, taps=taps)
-        )
-        for (image, number), row in zip(wanted, rows.cpu(), strict=True):
+        encode = self.adapted or partial(self.backbone.encode_images, taps=taps)
+        with self.backbone.lock:
+            rows = encode(self._on_device([image.pixels.pop(n) for image, n in wanted])).cpu()
+        for (image, number), row in zip(wanted, rows, strict=True):
             image.fresh[number] = features = Features(row, self.backbone.width, taps)
             image.rows[number] = features.having(self.taps).rows.numpy()
         return images

@@ -237,8 +237,7 @@ class Field:
 
         from shotfit.saving.models import save
 
-        with self.project.library.lock:
-            save(predictor, Path(path))
+        save(predictor, Path(path))
 
     def save_report(self, path: StrPath) -> None:
         """Write `summary` as one .html page to print or hand on. It holds no path or picture."""

@@ -283,9 +283,7 @@ class Library:
         def encoded() -> Iterator[tuple[str, "Encoded | UnreadableImageError"]]:
             results = matrix.encoder.stream(paths)
             for path in paths:
-                with self.lock:
-                    result = next(results)
-                if not isinstance(result, UnreadableImageError):
+                if not isinstance(result := next(results), UnreadableImageError):
                     matrix.add([result.digest], result.views.rows)
                 yield path, result
 
@@ -312,7 +310,6 @@ class Library:
         revision = settings.get("revision") if settings.get("backbone") == name else None
         backbone = load_backbone(name, revision=revision, device=device, precision=precision)
         backbone.keep_each_text()
-        if backbone.device.type == "mps":  # which two threads cannot use at once
-            self.lock = threading.RLock()
+        self.lock = backbone.lock
         self._database.set(backbone=name, revision=backbone.revision)
         return Matrix(Encoder(backbone, FeatureCache(), Encoding.of(backbone).usual_taps))

@@ -55,7 +55,8 @@ class Model:
 
     def _can_read(self, text: str) -> bool:
         try:
-            self._backbone.pack_template(DEFAULT, [text])
+            with self._lock:
+                self._backbone.pack_template(DEFAULT, [text])
         except ShotfitError:  # It is too long.
             return False
         return self._backbone.can_read(text)

@@ -29,6 +29,11 @@ def save(predictor: Predictor, path: Path) -> None:
 
 
 def to_bytes(predictor: Predictor) -> bytes:
+    with predictor.backbone.lock:
+        return MODEL_FILE.encode(*_contents(predictor))
+
+
+def _contents(predictor: Predictor) -> tuple[Description, dict[str, Tensor]]:
     backbone, tensors = predictor.backbone, predictor.model.state_dict()
     traits = predictor.method.traits
     if traits.reads_text and not traits.text_per_image:
@@ -46,7 +51,7 @@ def to_bytes(predictor: Predictor) -> bytes:
         "training": predictor.training,
         "shotfit_version": VERSION,
     }
-    return MODEL_FILE.encode(description, tensors)
+    return description, tensors
 
 
 def identity(predictor: Predictor, *settings: object) -> str:
@@ -57,7 +62,8 @@ def identity(predictor: Predictor, *settings: object) -> str:
     extras = {"backbone": predictor.backbone.fingerprint, "settings": text}
     if predictor.backbone.preprocessing.torchvision:
         extras["pixels"] = "torchvision"
-    return checksum(_scoring(predictor) | extras, predictor.model.state_dict())[:12]
+    with predictor.backbone.lock:
+        return checksum(_scoring(predictor) | extras, predictor.model.state_dict())[:12]
 
 
 def summary(path: Path) -> Description:
@@ -104,13 +110,14 @@ def load(
         features = tensors.pop(_CLASS_FEATURES, None)
         marks = tensors.pop(_TRAINED_ON, torch.empty(0)).tolist()
         classes = [Class(**known) for known in saved["classes"]]
-        return replace(
-            Predictor.restored(method, opened, classes, saved["templates"], tensors),
-            temperature=saved["temperature"],
-            training=saved["training"],
-            stored_features=None if features is None else features.to(opened.device),
-            trained_on=frozenset(map(bytes, marks)),
-        )
+        with opened.lock:
+            return replace(
+                Predictor.restored(method, opened, classes, saved["templates"], tensors),
+                temperature=saved["temperature"],
+                training=saved["training"],
+                stored_features=None if features is None else features.to(opened.device),
+                trained_on=frozenset(map(bytes, marks)),
+            )
     except (LookupError, TypeError) as error:
         raise MODEL_FILE.damaged(path, error) from error
 

@@ -35,7 +35,7 @@ class TrainingPixels:
     def prepare(self, image: int, number: int) -> Callable[[], Tensor]:
         """Decodes, in any thread. Calling the result gives the (1, height, width, 3) view.
 
-        Only that call touches the device, since Apple's MPS crashes if several threads do.
+        Only that call touches the device, so that the decoding threads need no lock.
         """
         if image not in self._residents and self._room > 0:
             self._admit(image)
