@@ -34,7 +34,8 @@ def test_models_of_every_released_format_give_their_recorded_scores(path, clip):
 
 
 def test_every_method_has_a_recorded_model():
-    assert {path.stem for path in RELEASED.glob("format-*/*.shotfit")} >= {*METHODS, "auto-tuned"}
+    recorded = {path.stem for path in RELEASED.glob("format-*/*.shotfit")}
+    assert recorded == {*METHODS, "auto-tuned", "auto-keywords"}
 
 
 @pytest.mark.parametrize("folder", sorted(RELEASED.glob("format-*")), ids=lambda path: path.name)
