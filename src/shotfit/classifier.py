@@ -28,6 +28,7 @@ from shotfit.datasets.inputs import (
     as_validation,
     bare,
     each_image,
+    in_columns,
     is_indicator,
     renumbered,
     weighted,
@@ -161,14 +162,17 @@ class Classifier(Estimator):
             raise ShotfitError("Only a fit with the same seed can go on. Give a random_state.")
         callbacks = as_callbacks(callback)
         data, multi_label = Dataset((), (), ()), method.traits.multi_label
+        described: Sequence[Class] = () if self.classes is None else as_classes(self.classes)
         if X is not None:
-            data = as_dataset(X, y, "train", guesses, self.cache, multi_label)
+            data = as_dataset(X, y, "train", guesses, self.cache, multi_label, bare(described))
+        if (is_matrix := is_indicator(y)) and described:
+            described = [Class(at, own.text) for at, own in enumerate(in_columns(data, described))]
         if multi_label := multi_label or data.keywords is not None:
             method, data = for_keywords(method), data.as_keywords()
         request = Request(
             method=ZeroShot() if X is None and method == Auto() else method,
             data=data if sample_weight is None else weighted(data, sample_weight),
-            described=() if self.classes is None else renumbered(as_classes(self.classes), data),
+            described=renumbered(described, data),
             templates=as_templates(self.template),
             recipe=self.recipe,
             seed=self._seed(),
@@ -190,7 +194,7 @@ class Classifier(Estimator):
             intake = Intake(Encoder(backbone, cache), self.progress)
             with backbone.lock:
                 predictor, self.report_ = fit_keywords(request, intake)
-            facts = {"indicator": True} if is_indicator(y) else {}
+            facts = {"indicator": True} if is_matrix else {}
             return self._holding(replace(predictor, training=predictor.training | facts))
         with until_done(checkpoint) as kept, backbone.lock:
             predictor, self.report_ = fit(request, backbone, cache, self.progress, callbacks, kept)

@@ -23,7 +23,15 @@ from shotfit.common.streams import batches
 from shotfit.datasets.classes import match_labels
 from shotfit.datasets.dataset import Dataset
 from shotfit.datasets.examples import is_stream
-from shotfit.datasets.inputs import Inputs, Labelled, Labels, as_dataset, each_image
+from shotfit.datasets.inputs import (
+    Inputs,
+    Labelled,
+    Labels,
+    as_dataset,
+    each_image,
+    in_columns,
+    is_indicator,
+)
 from shotfit.features.cache import FeatureCache
 from shotfit.features.encoder import Encoded, Encoder, not_finite
 from shotfit.images.decoding import ImageSource
@@ -131,6 +139,8 @@ class Stream:
         """Score labelled images. They are shuffled: one class at a time is a biased stream."""
         multi_label = self._predictor.multi_label
         data = as_dataset(X, y, "test", cache=self._cache, multi_label=multi_label)
+        if multi_label and is_indicator(y):
+            data = replace(data, classes=tuple(in_columns(data, self._predictor.classes)))
         if multi_label:
             return self._evaluate_keywords(data.as_keywords())
         return evaluation(self.answers(data, min_confidence, seed))
@@ -272,7 +282,7 @@ def _warn_of_test(data: Dataset, rows: Sequence[Row]) -> None:
     if seen := sum(row.reason == "trained on" for row in rows):
         warn(
             f"The model was trained on {seen:,} of these {len(rows):,} images, so the "
-            "figures flatter it. Score it on other images, or use 'shotfit audit'."
+            f"figures flatter it. Score it on other images, or {data.how_to_test}."
         )
     if caveat := data.caveat():
         warn(caveat)

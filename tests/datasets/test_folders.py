@@ -209,3 +209,12 @@ def test_real_folders_and_split_files_agree():
     assert len(from_folder) == 160
     assert set(from_folder) == set(from_file)
     assert len(labelled(SHARED / "pacs", "test")) == 105
+
+
+def test_a_folder_is_a_class_whatever_its_name_holds():
+    draw("d/cats; big/1.png", "d/cats/2.png")
+    assert read_dataset("d", "train", multi_label=None).keywords is None
+    assert {label for _, label in labelled("d")} == {"cats; big", "cats"}
+    draw("d/cats_; big/3.png")
+    with pytest.warns(ShotfitWarning, match="A fit keeps such classes apart"):
+        assert len({label for _, label in labelled("d")}) == 3

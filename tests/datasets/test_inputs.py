@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageSequence
 
-from shotfit.common.errors import UnreadableImageError
+from shotfit.common.errors import ShotfitError, ShotfitWarning, UnreadableImageError
 from shotfit.datasets.dataset import Dataset
-from shotfit.datasets.inputs import each_image
+from shotfit.datasets.inputs import as_dataset, each_image
 from shotfit.images.decoding import decode
 
 LEVELS = [10, 120, 250]
@@ -65,3 +65,17 @@ def test_a_copy_keeps_its_orientation_and_a_damaged_image_its_turn_to_fail():
     assert decode(copy).size == (2, 4)
     with pytest.raises(UnreadableImageError):
         decode(damaged)
+
+
+def test_labels_from_python_stay_as_given_unless_they_are_plainly_lists():
+    def classes(labels, split="train", **options):
+        data = as_dataset(["a.png", "b.png"], labels, split, **options)
+        return [known.label for known in data.classes]
+
+    assert classes(["A", "a"]) == ["A", "a"]
+    with pytest.warns(ShotfitWarning, match="taken as one"):
+        assert classes(["cats; big", "n/a"]) == ["cats; big", "n/a"]
+    labels = ["sea", "sea; sand"]
+    with pytest.raises(ShotfitError, match="reads as several keywords"):
+        classes(labels)
+    assert classes(labels, classes=labels) == classes(labels, "test") == labels

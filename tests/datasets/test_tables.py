@@ -182,6 +182,38 @@ def test_doubtful_labels_get_a_warning():
     assert [label for _, label in labelled("t.csv", "test")] == ["Cat", "cat"]
 
 
+def test_a_cell_is_a_class_with_a_semicolon_or_a_twin_only_if_that_class_is_known():
+    table = written("image,label\npics/1.jpg,cats; big\npics/é.png,Cat\n")
+    with pytest.raises(ShotfitError, match="reads as several keywords"):
+        labelled(table)
+    for split, classes in ("train", ["cats; big"]), ("test", []):
+        assert labelled(table, split, classes=classes)[0][1] == "cats; big"
+    twins = written("image,label\npics/1.jpg,A\npics/é.png,a\n")
+    assert [label for _, label in labelled(twins, classes=["A", "a"])] == ["A", "a"]
+
+    rows = "path,label,confidence,status,error,guess\npics/1.jpg,a; b,0.9,ok,,a; b\n"
+    assert labelled(written(rows + "pics/é.png,a; b,0.9,ok,,c\n"))[1][1] == "a; b"
+    with pytest.raises(ShotfitError, match="'c; d', which reads as several"):
+        labelled(written(rows + "pics/é.png,c; d,0.9,ok,,c\n"))
+    with pytest.warns(ShotfitWarning, match="takes 'Cat' as 'cat'"):
+        labelled(written(rows.replace("a; b", "cat") + "pics/é.png,Cat,1,known,,\n"))
+
+
+def test_a_column_of_other_pictures_and_a_ditto_mark_are_named():
+    assert labelled(written("photo,thumbnail,label\npics/1.jpg,small/1_s.jpg,cat\n"))
+    with pytest.warns(ShotfitWarning, match="other pictures under 'Back'"):
+        labelled(written("Photo,Back,label\npics/1.jpg,pics/é.png,cat\n"))
+    with pytest.warns(ShotfitWarning, match="is taken as a class"):
+        labelled(written("image,label\npics/1.jpg,cat\npics/é.png,〃\n"))
+
+
+@pytest.mark.parametrize("name", ["NA", "None", "other", "unknown", "null", "TBC"])
+def test_a_class_that_programs_take_for_nothing_stays(name):
+    Path("pics/3.jpg").touch()
+    with warnings.catch_warnings(action="ignore"):
+        assert labelled(written(f"{CLEAN}pics/3.jpg,{name}\n"))[2] == ("pics/3.jpg", name)
+
+
 @pytest.mark.parametrize("name", ["out/p.csv", "out/p.jsonl"])
 def test_predictions_are_data(name):
     Path("out").mkdir()

@@ -6,8 +6,10 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+from scipy import sparse
 from sklearn import metrics
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
@@ -48,6 +50,31 @@ def test_scikit_learn_can_score_sets_and_matrices(classifier, taught):
     matrix = MultiLabelBinarizer().fit_transform(lists)
     named = clone(classifier).set_params(classes=["blue", "green", "red"])
     assert cross_val_score(named, images, matrix, cv=2, scoring="f1_macro").min() > 0.85
+
+
+def test_a_matrix_means_the_same_in_any_form(classifier, taught, unseen):
+    names = ["red", "green", "blue"]  # not in their sorted order
+    matrix, truth = map(MultiLabelBinarizer(classes=names).fit_transform, (taught[1], unseen[1]))
+    described = dict(zip(sorted(names), sorted(names), strict=True))
+    for y, classes in (
+        (matrix.tolist(), names),
+        (sparse.csr_array(matrix), names),
+        (pd.DataFrame(matrix, columns=names), described),
+    ):
+        fitted = clone(classifier).set_params(classes=classes).fit(taught[0], y)
+        assert [known.text for known in fitted._predictor.classes] == names
+        assert fitted.predict(unseen[0]).tolist() == truth.tolist()
+    assert classifier.score(unseen[0], pd.DataFrame(truth, columns=names)) == 1
+    assert classifier.score(unseen[0], truth[:, ::-1]) == 1
+    with pytest.raises(ShotfitError, match="3 columns, but there are 2 keywords"):
+        fitted.set_params(classes=names[:2]).fit(taught[0], matrix)
+
+
+def test_guesses_give_no_estimate(run, clip, model, tables):
+    run("predict", model, tables / "train", "-o", "rows.csv")
+    printed = run("fit", "rows.csv", "--backbone", clip, "-o", "m", "--json")
+    assert json.loads(printed.out)["estimate"] is None
+    assert "own guesses" in printed.err
 
 
 def test_the_estimate_is_not_fooled_by_labels_that_cannot_be_learned(classifier, taught):
@@ -118,7 +145,7 @@ def test_what_cannot_work_on_keywords_says_so(run, clip, tables, model, classifi
     fit = "fit", tables / "train.csv", "--backbone", clip, "-o", "m"
     run("predict", model, tables / "test", "-o", "rows.csv")
     for words, arguments in {
-        "give --multi-label": fit,
+        "fit with --multi-label": fit,
         "cannot learn keywords": (*fit, "--multi-label", "--method", "coop"),
         "cannot tune": (*fit, "--multi-label", "--set", "tune=true"),
         "--shots counts": (*fit, "--multi-label", "--shots", 2),

@@ -181,6 +181,8 @@ def test_keywords_are_changed_confirmed_and_read_back(run, visit):
     table = {"a/0.png": "Boat; sky", "a/1.png": "none of these", "a/2.png": "none of these"}
     assert downloaded(page, "mine.csv") == table
     assert "1 picture whose keywords you changed" in page.inner_text(".toast")
+    first = read_dataset("mine.csv", "train", multi_label=True)  # Sea was taken off, and so denied.
+    assert {first.classes[at].label for at in first.keywords[0].asked} == {"Boat", "sea", "sky"}
 
     page.reload()
     look(page)

@@ -86,7 +86,10 @@ def run(
             chosen = project.field(field)
             if answers:
                 reading = images, columns, encoding, project.folders
-                chosen.take_labels(flags.read_known(answers, *reading, multi_label=chosen.multiple))
+                labels = flags.read_known(
+                    answers, *reading, multi_label=chosen.multiple, classes=chosen.classes
+                )
+                chosen.take_labels(labels)
             _check(chosen, target, output, bool(answers), as_json)
         return
     if field:

@@ -69,18 +69,19 @@ def run(
         raise ShotfitError("Give a folder of class folders, or --classes for a zero-shot model.")
     check_output(output, *(data or ()), classes, val, unlabelled)
     cache = not no_cache
+    described = read_classes(classes, encoding) if classes else None
+    names = [known.label for known in described or ()]
 
     def read(paths: list[Path], split: "Split", guesses: bool = False) -> "Dataset":
         chosen = (
             field if split == "train" or (paths[0].is_file() and is_project(paths[0])) else None
         )
         more = {"guesses": guesses, "cache": cache, "multi_label": multi_label, "field": chosen}
-        return flags.read_data(paths, split, images, columns, encoding, **more)
+        return flags.read_data(paths, split, images, columns, encoding, classes=names, **more)
 
     train = read(data, "train", guesses) if data else None
     multi_label = multi_label or (train is not None and train.keywords is not None)
     held_out = read([val], "val") if val else None
-    described = read_classes(classes, encoding) if classes else None
 
     from shotfit.classifier import Classifier
     from shotfit.fitting.checkpoint import until_done

@@ -1,6 +1,6 @@
 """Flags that several commands share, and what they open."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -134,6 +134,7 @@ def read_known(
     cache: bool = True,
     multi_label: bool | None = False,
     field: str | None = None,
+    classes: Iterable[object] = (),
 ) -> "Dataset":
     from shotfit.datasets.dataset import Dataset
 
@@ -144,7 +145,9 @@ def read_known(
     if not paths:
         return Dataset((), (), ())
     more = {"near": near, "cache": cache, "multi_label": multi_label, "field": field}
-    data = read_data(paths, "train", images, columns, encoding, guesses=True, **more)
+    data = read_data(
+        paths, "train", images, columns, encoding, guesses=True, classes=classes, **more
+    )
     return data.without_guesses()
 
 

@@ -71,12 +71,9 @@ def run(
     from shotfit.distributed import connect
     from shotfit.distributed.labelling import Labeller, packed
     from shotfit.features.cache import FeatureCache
-    from shotfit.saving.models import identity, is_multi_label
+    from shotfit.saving.models import identity
     from shotfit.stream import Stream
 
-    multi_label = is_multi_label(model)
-    reading = images, columns, encoding, inputs, not no_cache
-    labelled = flags.read_known(known, *reading, multi_label, field)
     adaptation = flags.open_adaptation(adapt, settings)
     scope = adaptation.scope if adaptation else "image"
     if state and scope != "online":
@@ -90,6 +87,8 @@ def run(
     # With Ray the device is the workers', and this machine may not have it.
     own_device = "cpu" if ray else device
     predictor = flags.open_model(model, classes, encoding, backbone, own_device, precision)
+    multi_label, reading = predictor.multi_label, (images, columns, encoding, inputs, not no_cache)
+    labelled = flags.read_known(known, *reading, multi_label, field, predictor.labels)
     earlier = earlier_rows(output, encoding)
     given = known_rows(paths, earlier, labelled, predictor.classes, not no_cache, multi_label)
     made_by = identity(predictor, min_confidence, adaptation)

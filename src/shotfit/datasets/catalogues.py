@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from shotfit.common.errors import ShotfitError, either, flag, in_app, listed, wa
 from shotfit.common.files import StrPath
 from shotfit.common.labels import NONE_OF_THESE
 from shotfit.datasets.classes import KEYWORD_HEADERS, LABEL_HEADERS
-from shotfit.datasets.dataset import Dataset, Entry, gather, gather_keywords
+from shotfit.datasets.dataset import Dataset, Entry, SeveralLabelsError, gather, gather_keywords
 from shotfit.datasets.exports import (
     SEVERAL,
     NearlyOneHotError,
@@ -21,7 +22,13 @@ from shotfit.datasets.exports import (
 )
 from shotfit.datasets.layout import Catalogue, cell_at, read_catalogues
 from shotfit.datasets.locating import Named, locate_predicted
-from shotfit.datasets.spellings import is_no_answer, unlabelled
+from shotfit.datasets.spellings import (
+    commonest_spellings,
+    is_no_answer,
+    is_vague,
+    run_together,
+    unlabelled,
+)
 from shotfit.datasets.splits import Split, missing_split, split_named
 from shotfit.predictions import rows as predictions
 from shotfit.tabular.keywords import has_semicolon, join_keywords, same_keywords, split_keywords
@@ -61,9 +68,12 @@ def read_catalogue(
     cache: bool = True,
     *,
     multi_label: bool = False,
+    classes: Collection[str] = (),
 ) -> Dataset:
     sheet, labels = _open(path, columns, encoding, multi_label)
     multi_label |= is_predicted(sheet) and bool(sheet.columns(predictions.CONFIDENCES))
+    if not (is_predicted(sheet) or (columns and columns[0])):
+        _warn_of_other_pictures(sheet, sheet.header[labels[0]])
     sheet = _in_split(sheet, split)
     said = _usable(sheet, answers(sheet, labels, multi_label), multi_label)
     said = _as_keywords(said, path) if multi_label else _as_classes(said, sheet, labels)
@@ -71,6 +81,8 @@ def read_catalogue(
         remedy = f"Fill in its column '{sheet.header[labels[0]]}'"
         remedy = remedy if any(sheet.rows()) else "Add a row for each image"
         raise ShotfitError(f"{path} holds no labelled images. {remedy}.")
+    if not multi_label and split == "train":  # Test labels are matched to a model's classes.
+        said = _spelled_alike(said, sheet, classes)
     numbers = {answer.line for answer in said}
     sheet = replace(sheet, lines=[line for line in sheet.lines if line[0] in numbers])
     files = files_of(sheet, images, near, cache)
@@ -82,11 +94,7 @@ def read_catalogue(
         for named in files.get(answer.line, ())
         if named.file
     )
-    if multi_label:
-        data = gather_keywords(entries, path)
-    else:
-        # A model's classes are what they are, and test labels are matched to a model's.
-        data = gather(entries, path, as_given=is_predicted(sheet) or split != "train")
+    data = gather_keywords(entries, _denied(sheet)) if multi_label else gather(entries, path)
     if tagged_as(sheet.header[labels[0]])[1] != "label" or guesses or split == "train":
         return data
     if not (data := data.without_guesses()):  # They can be learned from, but they test nothing.
@@ -107,7 +115,7 @@ def tagged_as(heading: str) -> tuple[str, str]:
 
 def is_tagged_guess(label: str, status: str, guess: str) -> bool:
     """Whether a filled `shotfit label` cell holds the guess that `tag` put there."""
-    if loose(status) == "known":
+    if loose(status) in ("known", "partial"):
         return False
     if guess:
         return not predictions.is_typed_over(label, guess) or same_keywords(label, guess)
@@ -179,7 +187,7 @@ def answers(sheet: Catalogue, columns: Sequence[int], multi_label: bool) -> Iter
             if not is_given:
                 continue
             label = NONE_OF_THESE * multi_label
-        is_partial = cells.get("reason") == "partial"
+        is_partial = "partial" in (cells.get("reason"), loose(cells.get("status", "")))
         unasked = "".join(cell_at(row, at) for at in not_asked)
         yield Answer(number, label, is_guess, cells.get("model") in choosers, is_partial, unasked)
 
@@ -211,6 +219,16 @@ def files_of(
 def is_mostly_empty(empty: int, rows: int) -> bool:
     """Whether the empty cells of a column of keywords mean "not labelled yet" rather than none."""
     return 4 * empty > 3 * rows
+
+
+def _warn_of_other_pictures(sheet: Catalogue, label: str) -> None:
+    if others := sheet.other_pictures():
+        headings = "+".join([sheet.header[sheet.pictures[0]], *others])
+        remedy = either(f'give --columns "{headings},{label}"', "head all those columns alike")
+        warn(
+            f"{sheet.path} names other pictures under {listed(others)}, which are left out. If the "
+            f"labels are theirs too, {remedy}."
+        )
 
 
 def _in_split(sheet: Catalogue, split: Split) -> Catalogue:
@@ -266,6 +284,43 @@ def _as_classes(said: list[Answer], sheet: Catalogue, columns: Sequence[int]) ->
     return [answer for answer in said if answer.label not in blanks]
 
 
+def _spelled_alike(said: list[Answer], sheet: Catalogue, classes: Collection[str]) -> list[Answer]:
+    """With one spelling for each class, and no list of keywords that passes for a class.
+
+    Names that are known to be classes, as a model's guesses are, stay as they are.
+    """
+    counts = Counter(tidy(answer.label) for answer in said)
+    known = {*classes, *(tidy(answer.label) for answer in said if answer.is_guess)}
+    if lists := [label for label in counts if has_semicolon(label) and label not in known]:
+        raise SeveralLabelsError(
+            f"{sheet.path} has '{lists[0]}', which reads as several keywords. For a model of "
+            f"keywords, fit with {either('--multi-label', 'Auto(multi_label=True)')}. If it is one "
+            f"class, write it without the semicolon, or list it in {flag('classes')}."
+        )
+    if (at := prediction_columns(sheet).get("model")) is not None:  # A page spells as its model.
+        pages = predictions.REVIEWED, predictions.SAMPLED
+        picked = {number for number, cells in sheet.rows() if cell_at(cells, at) in pages}
+        known |= {tidy(answer.label) for answer in said if answer.line in picked}
+    twins = Counter(map(loose, known))
+    spellings = commonest_spellings(counts).items()
+    names = {old: new for old, new in spellings if old != new and twins[loose(old)] < 2}
+    if not names:
+        return said
+    pairs = [f"'{old}' as '{new}'" for old, new in names.items()]
+    warn(
+        f"In {sheet.path}, names that differ only in case or spacing are one class, which takes "
+        f"{', '.join(pairs[:5])}. If they are two classes, rename one."
+    )
+    return [answer._replace(label=names.get(tidy(answer.label), answer.label)) for answer in said]
+
+
+def _denied(sheet: Catalogue) -> list[str]:
+    """The keywords that a review page offered, and that no picture in its download has."""
+    columns = sheet.columns("has not") if is_predicted(sheet) else []
+    cells = dict.fromkeys(cell_at(row, at) for at in columns for _, row in sheet.rows())
+    return [keyword for cell in cells for keyword in split_keywords(cell)]
+
+
 def _as_keywords(said: list[Answer], path: Path) -> list[Answer]:
     """With each label as a cell of keywords, and without the rows that give no answer."""
     empty = sum(not tidy(answer.label) for answer in said)
@@ -283,6 +338,17 @@ def _as_keywords(said: list[Answer], path: Path) -> list[Answer]:
     lists = keyword_lists(dict.fromkeys(answer.label for answer in said))
     if blanks := {word for words in lists.values() for word in words if is_no_answer(word)}:
         warn(f"Skipped {listed(sorted(blanks))} in {path}: that is no answer, and no keyword.")
+    if vague := [c for c in lists if (is_vague(c) or loose(c) == "none") and c not in blanks]:
+        warn(
+            f"{listed(vague)} in {path} is taken as a keyword. Write '{NONE_OF_THESE}' for a "
+            "picture that has none, and '?' for one that is not labelled yet."
+        )
+    marks = _COMMA if any(map(has_semicolon, lists)) else f"{_COMMA}|\\|"
+    if doubtful := run_together((word for words in lists.values() for word in words), marks):
+        warn(
+            f"In {path}, each of {listed(doubtful)} is taken as one keyword. If it is several, "
+            "part them with semicolons."
+        )
     cells = {
         cell: join_keywords(word for word in words if word not in blanks)
         for cell, words in lists.items()

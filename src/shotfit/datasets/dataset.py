@@ -1,6 +1,5 @@
 """Labelled images: whose each label is, gathering and joining them, and seeded samples."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -9,14 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shotfit.common.errors import ShotfitError, either, flag, listed, warn
+from shotfit.common.errors import ShotfitError, flag, listed, warn
 from shotfit.common.labels import Label, as_label, is_none_of_these
 from shotfit.common.ordering import ranks_in_class, shuffled
 from shotfit.datasets.classes import Class, describe, match_labels, unified
-from shotfit.datasets.spellings import commonest_spellings
 from shotfit.images.decoding import ImageSource, name_of, steady
-from shotfit.images.walking import SORT_RECORD, identity
-from shotfit.tabular.keywords import has_semicolon, levels, split_keywords
+from shotfit.images.walking import SORT_RECORD, identities
+from shotfit.tabular.keywords import levels, split_keywords
 from shotfit.tabular.text import loose, tidy
 
 HOW_TO_CONFIRM = (
@@ -67,24 +65,29 @@ class Dataset:
             )
         if len({isinstance(label, str) for label in labels}) > 1:
             raise ShotfitError("The labels mix strings and numbers. Use one kind.")
-        if lists := [label for label in labels if has_semicolon(label)]:
-            raise _several_in_one("The labels include", lists[0])
         places = {label: index for index, label in enumerate(sorted(set(labels)))}
         targets = tuple(places[label] for label in labels)
         return cls(images, targets, tuple(Class.named(label) for label in places))
 
     @classmethod
     def of_keywords(
-        cls, images: Iterable[ImageSource], lists: Sequence[Sequence[Label]], complete: bool = True
+        cls,
+        images: Iterable[ImageSource],
+        lists: Sequence[Sequence[Label]],
+        complete: bool = True,
+        others: Iterable[Label] = (),
     ) -> "Dataset":
-        """From each image's keywords. Unless the lists are `complete`, the rest are not asked."""
+        """From each image's keywords, and `others` that none may have.
+
+        Unless the lists are `complete`, what they leave out is not asked.
+        """
         images = tuple(steady(images))
         if len(images) != len(lists):
             raise ShotfitError(
                 f"There are {len(images)} images but {len(lists)} lists of keywords. "
                 "Give each image one."
             )
-        labels = list(dict.fromkeys(label for own in lists for label in own))
+        labels = list(dict.fromkeys(label for own in (*lists, others) for label in own))
         spellings: dict[Label, Label] = {}
         firsts = {
             label: spellings.setdefault(loose(label) if isinstance(label, str) else label, label)
@@ -184,19 +187,24 @@ class Dataset:
     def count_among(self, paths: frozenset[str]) -> int:
         return sum(name_of(image) in paths for image in self.images) if paths else 0
 
+    @property
+    def how_to_test(self) -> str:
+        """What gives a true figure. The audit of a table takes no keywords."""
+        return "use 'shotfit audit'" if self.keywords is None else "run a check in 'shotfit teach'"
+
     def caveat(self) -> str:
         """Why an accuracy measured against these labels would mislead, if it would."""
         if guessed := self.count_among(self.guessed):
             return (
                 f"{guessed:,} of the {len(self):,} labels are a model's own guesses, not checked "
                 "labels. Agreeing with them shows nothing, so any accuracy or confidence that "
-                "rests on them is too high. For the true figure, use 'shotfit audit'."
+                f"rests on them is too high. For the true figure, {self.how_to_test}."
             )
         if chosen := self.count_among(self.chosen):
             return (
                 f"{chosen:,} of the {len(self):,} pictures were chosen for being instructive, so "
                 "they are no random sample, and the accuracy on the whole archive may be higher or "
-                "lower. For a figure that you can repeat to others, use 'shotfit audit'."
+                f"lower. For a figure that you can repeat to others, {self.how_to_test}."
             )
         return ""
 
@@ -212,44 +220,34 @@ class Entry(NamedTuple):
     unasked: str = ""  # a cell of the keywords that it does not deny
 
 
-def gather(entries: Iterable[Entry], source: Path, as_given: bool = False) -> Dataset:
-    """The labels of one source. Classes are in order of appearance, and no image repeats.
-
-    Labels that differ only in case or spacing are one class, and one with a semicolon is refused,
-    unless they are to stay `as_given` since they name a model's classes.
-    """
-    entries = list(entries)
-    counts = Counter(tidy(entry.label) for entry in entries)
-    names = {label: label for label in counts} if as_given else commonest_spellings(counts)
-    if not as_given and (lists := list(filter(has_semicolon, counts))):
-        raise _several_in_one(f"{source} has", lists[0])
-    if pairs := [f"'{label}' as '{name}'" for label, name in names.items() if label != name]:
-        warn(
-            f"In {source}, names that differ only in case or spacing are one class, which takes "
-            f"{', '.join(pairs[:5])}. If they are two classes, rename one."
-        )
+def gather(entries: Iterable[Entry], source: Path) -> Dataset:
+    """The labels of one source. Classes are in order of appearance, and no image repeats."""
     places: dict[str, int] = {}
-    given = [(e, places.setdefault(names[tidy(e.label)], len(places))) for e in entries]
+    given = [(entry, places.setdefault(tidy(entry.label), len(places))) for entry in entries]
     data, disputed = _merged(given, [Class.named(label) for label in places])
     if disputed:
         warn(f"{source} gives more than one label to {listed(disputed)}. The last is used.")
     return data
 
 
-def gather_keywords(entries: Iterable[Entry], source: Path, complete: bool = True) -> Dataset:
-    """As `gather`, where a label is a cell of keywords. A file has those of all its entries."""
+def gather_keywords(entries: Iterable[Entry], others: Iterable[str] = ()) -> Dataset:
+    """As `gather`, where a label is a cell of keywords. A file has those of all its entries.
+
+    `others` are further keywords that were asked about.
+    """
     found: dict[str, tuple[Entry, list[str]]] = {}
-    for entry in entries:
-        old, listed_so_far = found.setdefault(key := identity(entry.file), (entry, []))
+    entries = list(entries)
+    for entry, key in zip(entries, _keys(entries), strict=True):
+        old, listed_so_far = found.setdefault(key, (entry, []))
         if old.is_guess == entry.is_guess:
             listed_so_far += split_keywords(entry.label)
         elif old.is_guess:
             found[key] = entry, list(split_keywords(entry.label))
     kept, lists = [entry for entry, _ in found.values()], [own for _, own in found.values()]
-    data = Dataset.of_keywords([entry.file for entry in kept], lists)
+    data = Dataset.of_keywords([entry.file for entry in kept], lists, others=others)
 
     def said(entry: Entry, own: Keywords) -> Keywords:
-        if entry.is_partial or not complete:
+        if entry.is_partial:
             return Keywords(own.has, own.has, positives_only=True)
         if not entry.unasked:
             return own
@@ -280,7 +278,7 @@ def join(datasets: Sequence[Dataset]) -> Dataset:
 
 
 def _joined_keywords(datasets: Sequence[Dataset]) -> Dataset:
-    """A source says nothing of keywords that it lacks, except that a correction is a whole list."""
+    """A source says nothing of keywords that it lacks. Of the others, its word is the last."""
     classes: list[Class] = []
     latest: dict[str, tuple[Entry, Keywords]] = {}
     both = cache(frozenset[int].union)  # so that pictures share one set of what was asked
@@ -288,15 +286,15 @@ def _joined_keywords(datasets: Sequence[Dataset]) -> Dataset:
         matches = match_labels([own.label for own in data.classes], classes)
         classes += [own for own, at in zip(data.classes, matches, strict=True) if at is None]
         keywords = data.relabelled(classes).keywords or ()
-        for path, new in zip(map(name_of, data.images), keywords, strict=True):
+        for (path, key), new in zip(identities(map(name_of, data.images)), keywords, strict=True):
             entry = Entry(path, "", path in data.guessed, path in data.chosen)
-            before, old = latest.get(key := identity(path), (entry, new))
+            before, old = latest.get(key, (entry, new))
             if before.is_guess:
                 latest[key] = entry, new
             elif not entry.is_guess:
-                kept = frozenset() if entry.is_chosen else old.has - new.asked
+                has = new.has | (old.has - new.asked)
                 only = old.positives_only and new.positives_only
-                latest[key] = entry, Keywords(new.has | kept, both(old.asked, new.asked), only)
+                latest[key] = entry, Keywords(has, both(old.asked, new.asked), only)
     entries = [entry for entry, _ in latest.values()]
     return Dataset(
         tuple(entry.file for entry in entries),
@@ -313,16 +311,12 @@ def _ancestors(keyword: Label) -> list[tuple[str, ...]]:
     return [path[:depth] for depth in range(1, len(path))]
 
 
-def _several_in_one(opening: str, cell: Label) -> SeveralLabelsError:
-    remedy = either("give --multi-label", "give each image a list of them (--multi-label)")
-    return SeveralLabelsError(
-        f"{opening} '{cell}', which reads as several keywords. For a model of keywords, {remedy}. "
-        "If it is one class, write it without the semicolon."
-    )
+def _keys(entries: Iterable[Entry]) -> list[str]:
+    return [key for _, key in identities(entry.file for entry in entries)]
 
 
 def _merged(
-    given: Iterable[tuple[Entry, int]], classes: Sequence[Class]
+    given: Sequence[tuple[Entry, int]], classes: Sequence[Class]
 ) -> tuple[Dataset, list[str]]:
     """Each file has the last label that a person gave it, or else the last guess.
 
@@ -331,8 +325,8 @@ def _merged(
     """
     latest: dict[str, tuple[Entry, int]] = {}
     disputed = []
-    for entry, target in given:
-        old, old_target = latest.get(key := identity(entry.file), (entry, target))
+    for (entry, target), key in zip(given, _keys(entry for entry, _ in given), strict=True):
+        old, old_target = latest.get(key, (entry, target))
         if old.is_guess == entry.is_guess and old_target != target:
             disputed.append(entry.file)
         if old.is_guess or not entry.is_guess:

@@ -8,7 +8,7 @@ import threading
 import zlib
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
@@ -254,6 +254,8 @@ def _by_header(role: str, columns: tuple[Any, ...]) -> Any:
 
 
 def _plain(value: Any) -> Label:
+    if isinstance(value, list | tuple | Set):
+        raise ShotfitError(f"{value!r:.60} is no one label. Give lists of keywords apart, as y.")
     is_number = (is_tensor(value) or isinstance(value, np.ndarray)) and value.shape in ((), (1,))
     return as_label(value.item() if is_number else value)
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -46,7 +47,9 @@ def read_records(path: Path, encoding: str | None) -> list[Line]:
 
 
 def label_cell(cell: str) -> str:
-    """Label Studio writes a choice of several as JSON within the cell."""
+    """Label Studio writes a choice of several as JSON within the cell, and pandas as a list."""
+    if (items := _items_in(cell)) is not None:
+        return SEVERAL.join(filter(None, items))
     if not cell.startswith('{"choices"'):
         return cell
     try:
@@ -89,8 +92,8 @@ def path_in(address: str) -> str | None:
 
 def names_in(cell: str) -> list[str]:
     """The cell cut wherever one file's name plainly ends and another's begins."""
-    if re.fullmatch(r"""\[['"].*['"]\]""", cell):  # a list, as Python or JSON writes it
-        return [name for _, name in re.findall(r"""(['"])(.*?)\1""", cell)]
+    if (items := _items_in(cell)) is not None:
+        return items
     cell = re.sub(r" \(https?://[^\s)]*\),?", "|", cell)  # Airtable puts an address after a name.
     names = []
     for piece in re.split(f"[{SEVERAL}\r\n|]", cell):
@@ -113,6 +116,15 @@ def uploaded_name(path: str) -> str | None:
 def as_uploaded(name: str) -> str:
     """What Label Studio makes of a file's name."""
     return re.sub(r"[^-\w.]", "", name.strip().replace(" ", "_"))
+
+
+def _items_in(cell: str) -> list[str] | None:
+    """The texts in a list as Python or JSON writes it. None if the cell is no such list."""
+    if not (cell.startswith(("['", '["', "[]")) and cell.endswith("]")):
+        return None
+    with suppress(RecursionError, ValueError):
+        return [_cell(item) for item in json.loads(cell)]
+    return [text for _, text in re.findall(r"""(['"])(.*?)\1(?=\s*[,\]]|\s+['"])""", cell)]
 
 
 def _records(path: Path, encoding: str | None) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -7,7 +7,7 @@ import functools
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from shotfit.common.errors import ShotfitError, UnreadableImageError, either, fl
 from shotfit.datasets.catalogues import NoHeaderError, read_catalogue
 from shotfit.datasets.dataset import Dataset, Entry, gather, gather_keywords
 from shotfit.datasets.exports import table_in
-from shotfit.datasets.spellings import unlabelled
+from shotfit.datasets.spellings import unlabelled, warn_of_twins
 from shotfit.datasets.splits import Split, missing_split, split_named, split_within
 from shotfit.images.cloud import is_in_cloud
 from shotfit.images.decoding import content_digest, name_of
@@ -58,6 +58,7 @@ def read_folder(
     cache: bool,
     *,
     multi_label: bool = False,
+    classes: Collection[str] = (),
 ) -> Dataset:
     folder = _unwrapped(_split_folder(_unwrapped(root), split))
     subfolders, files = listing(folder)
@@ -69,9 +70,8 @@ def read_folder(
         warn(f"The labels are the names of the folders in {folder}. To use {table}, give that.")
     elif table:
         try:
-            data = read_catalogue(
-                table, split, None, columns, encoding, (), guesses, cache, multi_label=multi_label
-            )
+            reading = None, columns, encoding, (), guesses, cache
+            data = read_catalogue(table, split, *reading, multi_label=multi_label, classes=classes)
             return _within(folder, data)
         except NoHeaderError:
             if not any(members.values()):  # Beside a class folder, it may only hold captions.
@@ -95,6 +95,7 @@ def read_folder(
         del members[name]
     labels = {str(image): name for name in members for image in members[name]}
     guessed = unchecked(labels, cache)
+    firsts = first_copies(labels) if multi_label else {}  # `sort` files a copy under each keyword.
     if guessed and not guesses:
         advice = (
             f"'shotfit sort' filed {len(guessed):,} pictures in {folder} by a model's guesses, not "
@@ -105,10 +106,16 @@ def read_folder(
             raise ShotfitError(advice)
         warn(f"{advice} They are left out.")
     entries = [Entry(file, name, file in guessed, bool(guessed)) for file, name in labels.items()]
-    if multi_label:  # `sort` files a copy under each keyword.
-        firsts = first_copies(labels)
-        return gather_keywords((own._replace(file=firsts[own.file]) for own in entries), folder)
-    return gather(_in_one_class(entries, folder), folder, as_given=split != "train")
+    if multi_label:
+        # Moving one copy by hand says nothing of the keywords under which the others were guessed.
+        unseen = {firsts[file] for file in guessed}
+        entries = [own._replace(file=firsts[own.file]) for own in entries]
+        return gather_keywords(
+            own._replace(is_partial=not own.is_guess and own.file in unseen) for own in entries
+        )
+    if split == "train":
+        warn_of_twins(set(labels.values()), folder)
+    return gather(_in_one_class(entries, folder), folder)
 
 
 def _in_one_class(entries: list[Entry], folder: Path) -> list[Entry]:

@@ -146,6 +146,18 @@ class Catalogue:
         unseen = (at for at in by_heading if not filled[at] and self._family(at) in families)
         return replace(self, pictures=sorted({*likely, *unseen}))
 
+    def other_pictures(self) -> list[str]:
+        """The headings of further columns of pictures, unless they are named after the first."""
+        sample = [cells for _, cells in itertools.islice(self.rows(), _SAMPLE)]
+        others = {
+            at
+            for cells in sample
+            if (own := _stem(cell_at(cells, self.pictures[0])))
+            for at, cell in enumerate(cells[: len(self.header)])
+            if _is_picture(cell) and own not in cell.casefold() and _stem(cell) not in own
+        }
+        return [self.header[at] for at in sorted(others.difference(self.pictures))]
+
     def _family(self, at: int) -> str:
         names = [loose(unnumbered(name)) for name in self.stacks[at] or [""]]
         return next((n for n in names[::-1] if n in map(loose, IMAGE_HEADERS)), names[-1])
@@ -316,9 +328,9 @@ def _headed(sheet: Catalogue) -> Catalogue:
     sheet = replace(sheet, stacks=stacks, header=header)
     if not _starts_with_a_translation(sheet):
         return sheet
-    first, *lines = sheet.lines
-    stacks = [[*filter(None, first[1][at : at + 1]), *stack] for at, stack in enumerate(stacks)]
-    return replace(sheet, header_lines=[*sheet.header_lines, first], stacks=stacks, lines=lines)
+    top, *lines = sheet.lines
+    stacks = [[*filter(None, top[1][at : at + 1]), *stack] for at, stack in enumerate(stacks)]
+    return replace(sheet, header_lines=[*sheet.header_lines, top], stacks=stacks, lines=lines)
 
 
 def _starts_with_a_translation(sheet: Catalogue) -> bool:
@@ -364,6 +376,10 @@ def _as_typed(cell: str) -> str:
 def _is_picture(cell: str) -> bool:
     name = getattr(cell := _as_typed(cell), "link", "")
     return any("." in each and has_image_suffix(path_in(each) or each) for each in (cell, name))
+
+
+def _stem(cell: str) -> str:
+    return PureWindowsPath(path_in(cell) or cell).stem.casefold()
 
 
 def _joined(folder: str, name: str) -> str:

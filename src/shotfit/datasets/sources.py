@@ -7,6 +7,7 @@ from typing import Any
 
 from shotfit.common.errors import ShotfitError, collected_warnings, flag, listed, warn
 from shotfit.common.files import StrPath
+from shotfit.common.labels import Label
 from shotfit.common.progress import counting
 from shotfit.datasets.catalogues import read_catalogue
 from shotfit.datasets.dataset import Dataset, SeveralLabelsError, join
@@ -33,6 +34,7 @@ def read_dataset(
     cache: bool = True,
     multi_label: bool | None = False,
     field: str | None = None,
+    classes: Iterable[Label] = (),
 ) -> Dataset:
     """Labelled images from folders, tables, split files and projects: the one reader of labels.
 
@@ -41,13 +43,22 @@ def read_dataset(
     the column `shotfit label` to train on, or any source with `guesses`. Pictures that have moved
     since they were predicted are sought under `images` and `near`. Without `cache`, their
     fingerprints are neither looked up nor kept. With `multi_label`, labels are keywords; if it is
-    None, they are where a cell lists several. Of a project, one `field` is read.
+    None, they are where a cell lists several. Of a project, one `field` is read. Where a table
+    has one of the `classes`, that is no list of keywords, and no other spelling of another of them.
     """
+    names = set(map(str, classes))
 
     def read(path: Path, multi_label: bool) -> Dataset:
         if path.is_dir():
             return read_folder(
-                path, split, columns, encoding, guesses, cache, multi_label=multi_label
+                path,
+                split,
+                columns,
+                encoding,
+                guesses,
+                cache,
+                multi_label=multi_label,
+                classes=names,
             )
         if is_project(path):
             return read_project(path, images, field)
@@ -55,9 +66,8 @@ def read_dataset(
             raise ShotfitError(f"{path} is one image. Give a folder of class folders, or a table.")
         if path.suffix.lower() == ".json" and not is_record_list(path, encoding):
             return read_split_file(path, split, images, encoding)
-        return read_catalogue(
-            path, split, images, columns, encoding, near, guesses, cache, multi_label=multi_label
-        )
+        reading = images, columns, encoding, near, guesses, cache
+        return read_catalogue(path, split, *reading, multi_label=multi_label, classes=names)
 
     paths = [_existing(source) for source in _several(sources)]
     if not paths:

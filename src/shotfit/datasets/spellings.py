@@ -2,27 +2,28 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from shotfit.common.errors import listed, warn
 from shotfit.common.labels import NONE_OF_THESE
-from shotfit.tabular.text import loose
+from shotfit.tabular.text import loose, tidy
 
 _NOTHING = re.compile(r"[(\[]?(\?+|n[/.]a\.?)[)\]]?")
 # These two are matched with a name's letters alone, so that "_to sort (2)" is among them.
 _NO_LABEL = re.compile(
-    r"(nolabels?|(un|non|not|notyet)(label+ed|sorted|annotated)|tb[cd]"
+    r"(nolabels?|(un|non|not|notyet)(label+ed|sorted|annotated)|tbd"
     r"|(still)?(to|tobe|needs?|needto)(label+|sort|fil|classif|identif)(e|y|ed|ied|y?ing)?"
     r"|(label|sort)(me|later|out))(out|later|yet)?(data|images|photos|pictures|files|scans)?"
     r"|newfolder|untitledfolder|[未待]分[类類]|[未待]整理|新建文件夹|unsortiert|zusortieren|neuerordner"
     r"|atrier|aclasser|nouveaudossier|(sin|por)clasificar|nuevacarpeta"
 )
 _VAGUE = re.compile(
-    r"unknown|unsure|unclear|not(sure|known|applicable)|dontknow|todo|inbox|null|nan"
-    r"|un(classified|categori[sz]ed|assigned|tagged|identified)|不详|不詳|未知|不明"
+    r"unknown|unsure|unclear|not(sure|known|applicable)|dontknow|todo|tbc|inbox|null|nan"
+    r"|un(classified|categori[sz]ed|assigned|tagged|identified)|ditto|不详|不詳|未知|不明"
 )
+_MARKS = re.compile(r'[-\u2013\u2014."\u201d\u3003]+')
 _LONGEST = 60  # letters of a name that is compared with the others
 
 
@@ -32,8 +33,8 @@ def is_no_answer(label: str) -> bool:
 
 
 def is_vague(label: str) -> bool:
-    """Whether it may say so, as `unknown` and a dash do."""
-    return bool(_VAGUE.fullmatch(_letters(label)) or re.fullmatch(r"[-\u2013\u2014.]+", label))
+    """Whether it may say so, as `unknown`, a dash and a ditto mark do."""
+    return bool(_VAGUE.fullmatch(_letters(label)) or _MARKS.fullmatch(label))
 
 
 def is_doubted(label: str) -> bool:
@@ -66,6 +67,23 @@ def commonest_spellings(counts: Mapping[str, int]) -> dict[str, str]:
     first: dict[str, str] = {}
     in_order = sorted(counts, key=counts.__getitem__, reverse=True)
     return {name: first.setdefault(loose(name), name) for name in in_order}
+
+
+def warn_of_twins(names: Iterable[str], source: Path) -> None:
+    """Nobody makes two folders by a slip of the hand, so `A` and `a` may well be two classes."""
+    counts = Counter(map(loose, distinct := set(map(tidy, names))))
+    if twins := sorted(name for name in distinct if counts[loose(name)] > 1):
+        warn(
+            f"In {source}, {listed(twins)} differ only in case or spacing. A fit keeps such "
+            "classes apart, and a project takes them as one. Merge the folders, or rename one."
+        )
+
+
+def run_together(keywords: Iterable[str], marks: str) -> list[str]:
+    """Those that may be lists: a name that follows one of the `marks` also begins a keyword."""
+    parts = {keyword: list(map(loose, re.split(marks, keyword))) for keyword in keywords}
+    firsts = {own[0] for own in parts.values()}
+    return [keyword for keyword, own in parts.items() if firsts.intersection(own[1:]) - {own[0]}]
 
 
 def near_spellings(counts: Mapping[str, int]) -> dict[str, str]:

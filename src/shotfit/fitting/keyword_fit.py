@@ -64,22 +64,29 @@ def fit_keywords(request: Request, intake: Intake) -> tuple[Predictor, KeywordRe
         return fit_features(method, backbone, classes, templates, both, known)
 
     predictor, by_name = fit(features, answers), fit(features, answers[kept[:0]])
+    scored_on = val or data
     if val:
         tested, truth = _images(intake, val.images), Answers.of(val.keywords or (), len(classes))
         basis, features = "the validation images", features_of(tested)
-        chances, given = _guesses(predictor, features)
     else:
         tested, truth, basis = train, answers, "cross-validation"
-        chances, given = _cross_validated(fit, features, answers, train.groups, intake.progress)
-    report = KeywordReport(len(data), unreadable=intake.unreadable, caveat=(val or data).caveat())
+    report = KeywordReport(len(data), unreadable=intake.unreadable, caveat=scored_on.caveat())
     # A picture that is there for having a keyword, or was favoured for a rare one, is no fair test.
     is_fair = truth.asked & ~truth.positives_only & (truth.weights == 1)[:, None]
     asked, has, groups = is_fair.numpy(), truth.has.numpy(), tested.groups.cpu().numpy()
     if not len(truth):
         report = replace(report, basis="it has only the keywords' names")
+    elif scored_on.count_among(scored_on.guessed):
+        warn(report.caveat)
+        report = replace(report, basis="some of the labels are a model's guesses")
     elif not (asked & has).any() or len(set(groups[asked.any(1)])) < _FEWEST_GROUPS:
         report = replace(report, basis="too few distinct pictures have all their keywords")
     else:
+        chances, given = (
+            _guesses(predictor, features)
+            if val
+            else _cross_validated(fit, features, answers, train.groups, intake.progress)
+        )
         labels, guesses = predictor.labels, _guesses(by_name, features)
         estimate = keyword_evaluation(labels, chances, given, has, asked)
         report = replace(

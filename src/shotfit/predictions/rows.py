@@ -228,7 +228,8 @@ def _as_row(record: Mapping[str, Any]) -> Row:
     if status not in get_args(Status):
         raise _CellError("status", given.get("status"), "ok, unsure, known or error")
     if CONFIDENCES in record and is_persons(record):
-        keywords = [(label, 1.0) for label in split_keywords(_text(given.get("label")))]
+        typed = _text(given.get("label")).replace("\n", ";")  # as in any table
+        keywords = [(label, 1.0) for label in split_keywords(typed)]
         reason = "partial" if given.get("reason") == "partial" else ""
         mark = fingerprint_in(given)
         return Row.of_keywords(path, keywords, "known", reason=reason, fingerprint=mark)

@@ -20,6 +20,15 @@ export const typedKeywords = (all) =>
   [...new Set([...all.values()].flatMap(namesIn))].filter((id) => !predicted.has(id));
 
 /**
+ * Those of the page that no answer has. A table would otherwise say nothing of them.
+ * @type {(all: Map<string, Work>) => ClassId[]}
+ */
+export function unusedKeywords(all) {
+  const used = new Set([...all.values()].flatMap(namesIn));
+  return [...predicted].filter((id) => !used.has(id) && id !== data.none);
+}
+
+/**
  * The work on a picture after a change.
  * @type {(work: Work | undefined, change: KeywordChange | null, typed: ClassId[]) => Work | null}
  */
