@@ -53,8 +53,8 @@ def test_it_opens_with_its_history_and_its_check_after_a_copy_is_kept(path, sigl
         assert (project.folders, known(field)) == ([archive], LABELS)
         assert Path(f"{path}.format-1").read_bytes() == before
         assert field.checks.sentence(project.whole()) == (
-            "5 of 9 pictures are labelled, all by you: the checks do not show any of the model's "
-            "other labels to be 90% right."
+            "5 of 9 pictures are labelled: 4 by you, and 1 as “None of these”. The checks do not "
+            "show any of the model's other labels to be 90% right."
         )
         assert len(field.suggest(9)) == 3  # One is skipped.
         assert (project.redo(), field.classes) == ("Removed “red”", ["蓝"])

@@ -151,6 +151,15 @@ def ids_in(bits: str) -> frozenset[int]:
     return frozenset(id for id, bit in enumerate(f"{int(bits or '0', 16):b}"[::-1]) if bit == "1")
 
 
+def has_field(path: StrPath, name: str) -> bool:
+    """Whether the file is a project with a field of this name."""
+    if not is_project(path):
+        return False
+    with inspecting(Path(path)) as database:
+        names = database.execute("SELECT name FROM fields WHERE NOT is_removed").fetchall()
+    return any(loose(own) == loose(name) for (own,) in names)
+
+
 def read_project(path: StrPath, images: Path | None = None, field: str | None = None) -> Dataset:
     """The pictures labelled in one field of a project, with each class's description as its text.
 

@@ -110,7 +110,10 @@ def advise(checks: Checks, left: int, planned: Callable[[], Plan | None], target
     product = uncovered * max(labels, _LEAST_LABELS // 3)
     then = max(_LEAST_LABELS, labels + 1, math.isqrt(product))
     if (total := then - labels + answers + product // then) >= left:
-        words = f"Label the {counted(left, 'picture')} left by hand. A check would hardly help."
+        words = (
+            f"Label the {counted(left, 'picture')} left by hand. A check for {100 * target:g}% "
+            "would hardly help."
+        )
         return Advice("by hand", left, plan=best, sentence=words)
     words = (
         f"Teach about {then - labels:,} more, and then check: roughly {total:,} decisions in all, "

@@ -197,7 +197,7 @@ class Checks:
             become = sample.classes_now(labels)
             ids, which = np.unique(frozen.classes, return_inverse=True)
             classes = np.array([become.get(id, NO_CLASS) for id in ids], np.int64)[which]
-            own = self._kept(frozen._replace(classes=classes), is_free, gallery, labels)
+            own = self._kept(frozen, classes, is_free, gallery, labels)
             left, most = len(own.classes), own.most_wrong - len(self.corrections(sample, labels))
             if len(own.positions) and most >= 0:  # Or else the user has shown it to be unlucky.
                 most = min(left, most)
@@ -224,24 +224,35 @@ class Checks:
 
     def sentence(self, gallery: Gallery, for_others: bool = False) -> str:
         """How many pictures are labelled, and how right they are."""
-        labels, promises = self.labels(), self.promises(gallery)[::-1]
-        known = int(gallery.is_inside[gallery.present(labels.taught)].sum())
+        with self.database.lock:
+            labels, promises = self.labels(), [*self.standing(gallery).items()][::-1]
+            parts = [
+                f"{len(own.positions):,}{' more' * bool(at)} by the model, "
+                + self._clause(sample, own, gallery)
+                for at, (sample, own) in enumerate(promises)
+            ]
+            ended = [own for own in self.samples() if own.verdict]
+        known = [gallery.ids[at] for at in gallery.present(labels.taught) if gallery.is_inside[at]]
         people = {labels.labels[picture][0].who for picture in labels.taught}
         by = "by hand" if for_others or people - {"", self._history.who} else "by you"
-        assured, total = sum(len(own.positions) for own in promises), int(gallery.is_inside.sum())
-        start = f"{known + assured:,} of {total:,} pictures are labelled"
-        parts = [
-            f"{len(own.positions):,}{' more' * bool(at)} by the model, {self._clause(own)}"
-            for at, own in enumerate(promises)
-        ]
-        if parts:
-            return f"{start}: {known:,} {by}, and {', and '.join(parts)}."
-        if known == total or not (ended := [own for own in self.samples() if own.verdict]):
-            return f"{start}, all {by}."
+        # As `Counts` has them, and so every screen.
+        none = sum(not labels.has(picture) for picture in known)
+        as_none = f"{none:,} {'with no keyword' if labels.multiple else 'as “None of these”'}"
+        parts = [f"{len(known) - none:,} {by}", *[as_none] * bool(none), *parts]
+        count = len(known) + sum(len(own.positions) for _, own in promises)
+        total = int(gallery.is_inside.sum())
+        readable = "readable " * bool(self.library.unreadable)
+        start = f"{count:,} of {total:,} {readable}pictures are labelled"
+        if promises:
+            first = 1 + bool(none)
+            return f"{start}: {', '.join(parts[:first])}, and {', and '.join(parts[first:])}."
+        start += f": {', and '.join(parts)}" if none else f", all {by}"
+        if count == total or not ended:
+            return f"{start}."
         noun = "keywords" if labels.multiple else "labels"
         return (
-            f"{start}, all {by}: the checks do not show any of the model's other {noun} to be "
-            f"{100 * ended[-1].target:g}% right."
+            f"{start}{'. The' if none else ': the'} checks do not show any of the model's other "
+            f"{noun} to be {100 * ended[-1].target:g}% right."
         )
 
     # `KeywordChecks` overrides these.
@@ -309,12 +320,18 @@ class Checks:
         return Promise(positions, positions, classes, confidences, 0, sample.verdict.mistakes)
 
     def _kept(
-        self, own: Promise, is_free: NDArray[np.bool_], gallery: Gallery, labels: Labels
+        self,
+        frozen: Promise,
+        classes: NDArray[np.int64],
+        is_free: NDArray[np.bool_],
+        gallery: Gallery,
+        labels: Labels,
     ) -> Promise:
-        own = own.only(is_free[own.holders] & (own.classes != NO_CLASS))
+        """Those of the guesses that still stand, with the `classes` that they have become."""
+        own = frozen._replace(classes=classes).only(is_free[frozen.holders] & (classes != NO_CLASS))
         return own._replace(positions=own.holders)
 
-    def _clause(self, own: Promise) -> str:
+    def _clause(self, sample: Sample, own: Promise, gallery: Gallery) -> str:
         return f"of which at least {100 * own.share:g}% are right (with 90% assurance)"
 
     # And none of the rest.

@@ -5,6 +5,7 @@ the time of the label that it met. So a disagreement lasts until the picture is 
 a file that is given twice brings nothing that the owner has settled since.
 """
 
+import codecs
 import json
 from collections import Counter
 from collections.abc import Set
@@ -14,13 +15,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from shotfit.common.errors import ShotfitError
 from shotfit.common.labels import NONE_OF_THESE
-from shotfit.datasets.projects import as_bits, ids_in
 from shotfit.images.fingerprints import as_fingerprint
+from shotfit.outputs import starts_with
 from shotfit.predictions.rows import REVIEWED, SAMPLED, SUGGESTED, Row, read_stamped_rows
 from shotfit.project.drafts import Draft
 from shotfit.project.keywords.drafts import KeywordDraft
 from shotfit.project.labels import Labels, counted
 from shotfit.tabular.keywords import join_keywords, split_keywords
+from shotfit.tabular.tables import find_table
 from shotfit.tabular.text import loose, tidy
 
 if TYPE_CHECKING:
@@ -28,7 +30,6 @@ if TYPE_CHECKING:
 
 BATCH, MOST = 60, 1000  # pictures on a page
 _ITEM = "answer "  # begins the key in `Labels.imported`, before the picture and the person
-_OFFERED = "keywords offered in field {}"  # a setting, with those of each picture's latest page
 
 
 @dataclass(frozen=True)
@@ -101,17 +102,7 @@ def save_page(field: "Field", path: Path, count: int | None) -> int:
     asked = Predictions(rows, files, SAMPLED if is_check else SUGGESTED)
     about = field.project.title + f", {field.name}" * (len(field.project.fields()) > 1)
     title = f"{about}: {'a check' if is_check else 'pictures to label'}"
-    if field.multiple:
-        _note_keywords(field, [gallery.held[path].picture for path in files])
     return write_review(path, asked, title, len(rows), field.classes, field.multiple).shown
-
-
-def _note_keywords(field: "Field", pictures: list[str]) -> None:
-    """A keyword that is added after a page was written is not asked by that page."""
-    database, bits = field.project.database, as_bits(frozenset(field.labels.classes))
-    with database.lock:
-        before = database.settings.get(name := _OFFERED.format(field.id), {})
-        database.set(False, **{name: before | dict.fromkeys(pictures, bits)})
 
 
 def _enough(field: "Field") -> int:
@@ -139,16 +130,36 @@ def take_answers(field: "Field", path: Path, who: str, encoding: str | None) -> 
     if not found:
         raise ShotfitError(f"{path} is about none of this archive's pictures. Is it another's?")
     counts = Counter(lost=sum(row.fingerprint not in pictures for row, _ in stamped))
+    offered = _offered(path, encoding) if field.multiple else {}
     with field.edit() as draft:
         labels, drawn = field.labels, field.checks.hidden()
-        offered = field.project.database.settings.get(_OFFERED.format(field.id), {})
         for picture, (row, stamp) in found.items():
             is_swayed = stamp != SAMPLED and picture in drawn and picture not in labels.taught
             name = join_keywords(sorted(map(str, row.labels))) or NONE_OF_THESE
-            asked = ids_in(offered[picture]) if picture in offered else labels.classes.keys()
+            asked = _ids_of(offered.get(row.path, frozenset()), labels)
             counts["held" if is_swayed else _take(draft, who, picture, name, asked)] += 1
         draft.title = f"Took {counted(len(found), 'answer')} from {who}"
     return Answered(**counts)
+
+
+def _offered(path: Path, encoding: str | None) -> dict[str, frozenset[str]]:
+    """For each row, the keywords that its page had. The field may have gained some since."""
+    table = find_table(path, "utf-8" if starts_with(codecs.BOM_UTF8, path) else encoding, ["path"])
+    columns = {name: [name] for name in ("path", "label", "has not", "not asked")}
+    rows = [cells for _, cells in table.records(columns)] if table else []
+    lists = {row.get(column, "") for row in rows for column in ("label", "has not")}
+    every = frozenset(name for cell in lists for name in split_keywords(cell))
+    return {row["path"]: every - {*split_keywords(row.get("not asked", ""))} for row in rows}
+
+
+def _ids_of(names: Set[str], labels: Labels) -> set[int]:
+    """To lack a keyword says nothing of one that it has been merged into."""
+    found = ((name, id) for name in names if (id := labels.called(name)))
+    return {
+        id
+        for name, id in found
+        if loose(name) == loose(labels.name(id)) or not labels.classes[id].merged
+    }
 
 
 def _take(draft: Draft, who: str, picture: str, name: str, asked: Set[int]) -> str:
@@ -187,9 +198,8 @@ def objections(labels: Labels) -> dict[str, list[Objection]]:
         if item.startswith(_ITEM) and (picture := item.split()[1]) in labels.labels:
             who, name, met, was = json.loads(said)
             is_open = (was, met) == ("disagreed", labels.latest(picture).at)
-            if is_open and _differs(
-                labels, picture, name, labels.classes.keys()
-            ):  # or merged since
+            # Their classes may have been merged since.
+            if is_open and _differs(labels, picture, name, labels.classes.keys()):
                 id = None if labels.multiple else labels.called(name)
                 objection = Objection(who, name if id is None else labels.name(id), id)
                 found.setdefault(picture, []).append(objection)

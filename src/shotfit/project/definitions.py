@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from shotfit.common.errors import ShotfitError
-from shotfit.project.drafts import Choice, Draft, typed
+from shotfit.project.drafts import Draft, typed
 from shotfit.project.keywords.drafts import KeywordDraft
 from shotfit.project.labels import Labels, counted
 from shotfit.tabular.text import loose
@@ -77,11 +77,6 @@ class ProjectDraft:
                 start, self._class_ids, self._who
             )
         return self.drafts[id]
-
-    def label_fields(self, labels: list[tuple[int, dict[str, Choice]]]) -> None:
-        """As `Draft.label`, for each of these fields."""
-        for field, own in labels:
-            self.of(field).label(own)
 
     def find(self, name: str) -> int | None:
         """The id of the field that is spelled like this."""

@@ -16,6 +16,7 @@ from shotfit.common.files import StrPath
 from shotfit.common.labels import Label, as_label
 from shotfit.datasets.classes import Class
 from shotfit.datasets.dataset import Dataset
+from shotfit.datasets.projects import NONE
 from shotfit.predictions.rows import Row
 from shotfit.project import colleagues, findings, head_start, pictures, questions, report, rows
 from shotfit.project.advice import Advice, Step, advise, best_check, chances_wrong
@@ -130,7 +131,8 @@ class Field:
         """Take a person's labels from class folders, a table or another project.
 
         A label given in the project stays, and a model's guess is never taken. Given again, the
-        source brings only its new and corrected rows. Pictures outside the folders only teach.
+        source brings only its new and corrected rows. Pictures outside the folders only teach. Of
+        a project's fields, that of the same name is taken if there is one.
 
         Args:
             known: The labels.
@@ -232,7 +234,8 @@ class Field:
         """Write the model of the labels as they are now, for `shotfit.load` and `predict`."""
         if not self.project.is_reading:
             self.project.whole()
-        if (predictor := self.learner.model().named(self.labels)) is None:
+        labels = self.labels  # which another thread may change during the fit
+        if (predictor := self.learner.model(labels).named(labels)) is None:
             raise ShotfitError(f"There is no model yet. {self._TO_START}")
 
         from shotfit.saving.models import save
@@ -299,8 +302,17 @@ class Field:
 
     def looks(self, model: "Model", positions: Sequence[int]) -> list[Look]:
         """What may be shown of these pictures, which is no guess that the open check is about."""
-        hidden, every = self.checks.hidden(), self.plain_looks(model, positions)
-        return [own.blind() if own.id in hidden else own for own in every]
+        return self.snapshot(model, positions, model.guesses(positions))[1]
+
+    def snapshot(
+        self, model: "Model", positions: Sequence[int], said: Guesses, is_blind: bool = True
+    ) -> tuple[Labels, list[Look]]:
+        """The looks, given the guesses for these pictures, and the labels of the same moment."""
+        with self.project.database.lock:
+            labels, assured = self.labels, self.checks.assured(model.gallery, positions)
+            hidden = self.checks.hidden() if is_blind else ()
+        every = self._looks(model.gallery, positions, said, labels, assured)
+        return labels, [own.blind() if own.id in hidden else own for own in every]
 
     def states(self, model: "Model", is_scored: bool = True, is_blind: bool = True) -> States:
         gallery, hidden = model.gallery, self.checks.hidden() if is_blind else ()
@@ -357,16 +369,19 @@ class Field:
 
     # `KeywordField` overrides these.
 
-    def plain_looks(
-        self, model: "Model", positions: Sequence[int], said: Guesses | None = None
+    def _looks(
+        self,
+        gallery: Gallery,
+        positions: Sequence[int],
+        said: Guesses,
+        labels: Labels,
+        assured: Mapping[int, Sequence[tuple[int, float]]],
     ) -> list[Look]:
-        """As `looks`, with nothing hidden. `said` has the guesses, if they are at hand."""
-        gallery, labels, said = model.gallery, self.labels, said or model.guesses(positions)
-        assured, made = self.checks.assured(gallery, positions), []
+        made, present = [], {NONE, *labels.classes}
         columns = said.states().tolist(), said.classes.tolist(), said.confidences.tolist()
         for at, state, classes, confidences in zip(positions, *columns, strict=True):
             frozen, pairs = dict(assured.get(at, ())), zip(classes, confidences, strict=True)
-            others = (g for g in pairs if g[0] in labels.successors and g[0] not in frozen)
+            others = (g for g in pairs if g[0] in present and g[0] not in frozen)
             id, path = gallery.ids[at], gallery.pictures.paths[at]
             mine, guesses = labels.decided.get(id), [*frozen.items(), *others]
             made.append(Look(id, path, "assured" if frozen else STATES[state], mine, guesses))

@@ -12,6 +12,7 @@ from shotfit.common.errors import ShotfitError, listed, warn
 from shotfit.common.files import StrPath
 from shotfit.datasets.classes import Class
 from shotfit.datasets.dataset import Dataset, Keywords
+from shotfit.datasets.projects import has_field
 from shotfit.datasets.sources import read_dataset
 from shotfit.images.decoding import name_of
 from shotfit.project import pictures
@@ -117,8 +118,15 @@ def take_labels(
         return not (once and project.history.state_of(key) in ("undone", "dropped"))
 
     if not isinstance(known, Dataset):
-        near = project.folders
-        known = read_dataset(known, "train", guesses=True, near=near, multi_label=field.multiple)
+        known = read_dataset(
+            known,
+            "train",
+            guesses=True,
+            near=project.folders,
+            multi_label=field.multiple,
+            field=field.name if has_field(known, field.name) else None,
+            classes=[*field.classes, *(own.label for own in classes)],
+        )
     files = _identified(project, [source := _Source(known)])
     if is_wanted(key := _digest(classes)):
         with field.edit(key) as draft:

@@ -27,6 +27,11 @@ class Named(NamedTuple):
     text: str
     former: str = "[]"  # in JSON: the names that it has had, and the ids that were merged into it
 
+    @property
+    def merged(self) -> list[int]:
+        """The ids of the classes that were merged into it."""
+        return [old for old in json.loads(self.former) if isinstance(old, int)]
+
     def formerly(self, *more: str | int) -> "Named":
         return self._replace(former=json.dumps([*json.loads(self.former), *more]))
 
@@ -38,7 +43,8 @@ class Label(NamedTuple):
     """A person's decision that a picture has a class, or as a keyword has it not.
 
     A picture that has been given all its keywords also has the label NONE: it has none of the
-    others that were `asked`.
+    others that were `asked`. A "has not" outlasts the merging of its keyword into another, since a
+    check may have guessed that keyword.
     """
 
     class_id: int  # or NONE, or SKIPPED
@@ -82,6 +88,10 @@ class Labels:
         """The same for each of the keywords that it has been asked about."""
         return _answers_in(self.labels.get(picture, ()), self.classes.keys())
 
+    def denies(self, picture: str, keyword: int) -> bool:
+        """Whether it was said, of this keyword by itself, that the picture has it not."""
+        return any(own.class_id == keyword and not own.has for own in self.labels.get(picture, ()))
+
     def words(self, picture: str) -> str:
         """Its label, or its keywords, as a table has them."""
         return join_keywords(sorted(map(self.name, self.has(picture)))) or NONE_OF_THESE
@@ -113,7 +123,7 @@ class Labels:
         lists: dict[str, list[int]] = {}
         for row, each in zip(matrix, self.labels.values(), strict=True):
             for own in each:
-                if own.class_id > NONE:
+                if own.class_id in columns:
                     row[columns[own.class_id]] = own.has
                 elif own.asked:
                     if own.asked not in lists:

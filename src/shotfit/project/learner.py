@@ -35,15 +35,15 @@ class Learner:
             result: Result = self._cache[name][1]
             return result
 
-    def model(self) -> "Model":
-        """That of the labels as they are now."""
+    def model(self, labels: Labels | None = None) -> "Model":
+        """That of these labels, or else of the labels as they are now."""
         if (gallery := self._library.gallery) is None:
             raise ShotfitError("The first pictures are still being read. Try again in a moment.")
 
         from shotfit.project.keywords.model import KeywordModel
         from shotfit.project.model import Model
 
-        labels = self._labels()
+        labels = labels or self._labels()
         key, kind = (gallery, labels.fingerprint), KeywordModel if labels.multiple else Model
         return self.cached("model", key, lambda: kind(self._library, gallery, labels))
 

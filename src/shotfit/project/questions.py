@@ -49,9 +49,9 @@ def for_all(fields: Sequence["Field"], count: int) -> list[str]:
 def rows_for(field: "Field", pictures: Sequence[str], keeps_labels: bool = False) -> list[Row]:
     """With the model's guesses, as far as they may be shown."""
     model = field.learner.model()
-    gallery, labels = model.gallery, field.labels
+    gallery, positions = model.gallery, list(map(model.gallery.position, pictures))
     made = rows.decided if keeps_labels else rows.guessed
-    looks = field.looks(model, list(map(gallery.position, pictures)))
+    labels, looks = field.snapshot(model, positions, model.guesses(positions))
     return [rows.of_file(gallery, look.path, made(labels, look)) for look in looks]
 
 

@@ -23,17 +23,18 @@ _REASONS: dict[str, Reason] = {"unsure": "between classes", "like none": "like n
 
 
 def of_files(field: "Field", model: "Model", unchecked: bool) -> list[Row]:
-    gallery, labels, keywords = model.gallery, field.labels, () if field.multiple else None
+    gallery, keywords = model.gallery, () if field.multiple else None
     unreadable = field.project.library.unreadable.items()
     rows = [Row(path, None, None, "error", why, keywords=keywords) for path, why in unreadable]
-    for look in field.plain_looks(model, range(len(gallery)), model.everything):
+    labels, looks = field.snapshot(model, range(len(gallery)), model.everything, is_blind=False)
+    for look in looks:
         row, files = decided(labels, look, unchecked), gallery.files(look.id)
         rows += (of_file(gallery, file, row) for file in files if file not in gallery.outside)
     return sorted(rows, key=lambda row: row.path)
 
 
 def of_positions(field: "Field", model: "Model", positions: Sequence[int]) -> list[Row]:
-    looks, labels = field.looks(model, positions), field.labels
+    labels, looks = field.snapshot(model, positions, model.guesses(positions))
     return [of_file(model.gallery, look.path, decided(labels, look)) for look in looks]
 
 

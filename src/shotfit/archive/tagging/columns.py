@@ -56,5 +56,8 @@ def values_of(rows: Sequence[Row]) -> tuple[Value, Value, Value, Value]:
     label = join_keywords(dict.fromkeys(label for row in labelled for label in row.labels))
     confidences = [round(row.confidence, 4) for row in labelled if row.confidence is not None]
     statuses = {row.reason if row.status == "unsure" else row.status for row in labelled}
-    status = next(each for each in ("unchecked", "ok", "known") if each in statuses)
-    return label, min(confidences, default=None), status, None if status == "known" else label
+    status: str = next(each for each in ("unchecked", "ok", "known") if each in statuses)
+    guess = None if status == "known" else label
+    if status == "known" and any(row.reason == "partial" for row in labelled):
+        status = "partial"  # or the keywords that were not asked would be read back as denied
+    return label, min(confidences, default=None), status, guess

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from shotfit.archive.audit import betting
 from shotfit.archive.audit.sequential import Plan
 
-_WEIGHED = 2000  # pictures, which stand for the others
+_SUBSAMPLE = 2000  # pictures
 _LINES = 12
 # A model's surest keywords are wrong less often than it says: by about this power of its odds.
 _BOLDER = 1.3
@@ -56,7 +56,7 @@ def best_plan(
     target: float,
     risk: float,
 ) -> KeywordPlan | None:
-    """As `sequential.plan`, from the rows of `stand_ins` for `size` pictures.
+    """As `sequential.plan`, from the rows of `subsample` for `size` pictures.
 
     A higher line makes the check easier, and leaves more keywords missing.
     """
@@ -78,6 +78,6 @@ def best_plan(
     return max(plans, key=lambda p: (p.is_likely, p.chance * max(1, p.worth - p.answers), p.line))
 
 
-def stand_ins(positions: NDArray[np.intp]) -> NDArray[np.intp]:
+def subsample(positions: NDArray[np.intp]) -> NDArray[np.intp]:
     """Some of them. Positions follow the pictures' hashes, so they are in no telling order."""
-    return positions[:: 1 + len(positions) // _WEIGHED]
+    return positions[:: 1 + len(positions) // _SUBSAMPLE]

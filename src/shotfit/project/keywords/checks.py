@@ -37,9 +37,18 @@ class KeywordChecks(Checks):
         for picture in labels.labels.keys() & sample.assured.keys():
             # A newer keyword may only be a finer choice, and shows no mistake.
             if max(labels.has(picture), default=NONE) <= sample.newest_class:
-                guessed = (become.get(id, NO_CLASS) for id, _ in sample.assured[picture].keywords)
-                found += (id for id in guessed if labels.answer(picture, id) is False)
+                guessed = (id for id, _ in sample.assured[picture].keywords if id in become)
+                found += (become[id] for id in guessed if _is_wrong(labels, picture, id))
         return found
+
+    def unasked(self, sample: Sample, own: Promise, gallery: Gallery) -> dict[int, int]:
+        """For each keyword that came after the check began, its assured pictures with no answer."""
+        labels = self.labels()
+        oldest = ((id, min([id, *known.merged])) for id, known in sorted(labels.classes.items()))
+        later = {id: at for at, (id, old) in enumerate(oldest) if old > sample.newest_class}
+        said = answers_by_position(gallery, labels)[:, list(later.values())][own.positions]
+        counts = (said == NOT_ASKED).sum(0).tolist()
+        return {id: count for id, count in zip(later, counts, strict=True) if count}
 
     def _order(self, guesses: Sequence[Guess], lots: Sequence[bytes]) -> list[int]:
         uniform = [(int.from_bytes(lot[:6]) + 0.5) / 2**48 for lot in lots]
@@ -99,11 +108,19 @@ class KeywordChecks(Checks):
         )
 
     def _kept(
-        self, own: Promise, is_free: NDArray[np.bool_], gallery: Gallery, labels: Labels
+        self,
+        frozen: Promise,
+        classes: NDArray[np.int64],
+        is_free: NDArray[np.bool_],
+        gallery: Gallery,
+        labels: Labels,
     ) -> Promise:
-        positions = own.positions[is_free[own.positions]]
-        missing = own.missing * len(positions) / max(1, len(own.positions))
-        own = own.only(is_free[own.holders] & (own.classes != NO_CLASS))
+        positions = frozen.positions[is_free[frozen.positions]]
+        missing = frozen.missing * len(positions) / max(1, len(frozen.positions))
+        is_kept = is_free[frozen.holders] & (classes != NO_CLASS)
+        for at in np.flatnonzero(is_kept & (classes != frozen.classes)):  # those merged since
+            is_kept[at] = not labels.denies(gallery.ids[frozen.holders[at]], frozen.classes[at])
+        own = frozen._replace(classes=classes).only(is_kept)
         columns = np.searchsorted(sorted(labels.classes), own.classes)
         is_open = answers_by_position(gallery, labels)[own.holders, columns] == NOT_ASKED
         # Two that have been merged are one, which is wrong only if both were.
@@ -111,11 +128,26 @@ class KeywordChecks(Checks):
         firsts.sort()
         return own.only(firsts[is_open[firsts]])._replace(positions=positions, missing=missing)
 
-    def _clause(self, own: Promise) -> str:
-        digits = len(str(missing := round(own.missing)))
-        lack = f"about {round(missing, min(0, 2 - digits)):,} more" if missing else "few if any"
-        given = counted(len(own.classes), "keyword")
-        return f"with {given}, {super()._clause(own)}; {lack} are missing"
+    def _clause(self, sample: Sample, own: Promise, gallery: Gallery) -> str:
+        digits, given = len(str(missing := round(own.missing))), len(own.classes)
+        lack = "few if any are missing"
+        if missing:
+            share = max(0.01, missing / (missing + given))
+            lack = (
+                f"about {round(missing, min(0, 2 - digits)):,} more are missing, which is "
+                f"{share:.0%} of those that they should have"
+            )
+        if later := [self.labels().name(id) for id in self.unasked(sample, own, gallery)]:
+            what = f"“{later[0]}”" if len(later) == 1 else counted(len(later), "keyword")
+            lack += f"; the check does not cover {what}, which came later"
+        return f"with {counted(given, 'keyword')}, {super()._clause(sample, own, gallery)}; {lack}"
+
+
+def _is_wrong(labels: Labels, picture: str, guessed: int) -> bool:
+    """A "has not" of the keyword that it has become may date from before they were merged."""
+    now = labels.successors[guessed]
+    is_left_out = labels.answer(picture, now) is False and not labels.denies(picture, now)
+    return is_left_out or labels.denies(picture, guessed)
 
 
 @lru_cache(maxsize=16)

@@ -21,9 +21,12 @@ class KeywordDraft(Draft):
         if (id := self._chosen(keyword)) == NONE:
             raise ShotfitError("“None of these” is no keyword. Choose another.")
         every, implied = as_bits(frozenset(self._classes)), self._implied({id})
+        merged = self._classes[id].merged
         for picture, has in answers.items():
             for one in implied if has else [id]:
                 self._set(picture, one, None if has is None else Label(one, has, *self._by))
+            for old in merged:  # To lack a keyword is to lack those that are part of it.
+                self._set(picture, old, Label(old, False, *self._by) if has is False else None)
             own = self._rows(picture)
             if NONE not in own and own.keys() >= self._classes.keys():  # one keyword at a time
                 own.pop(SKIPPED, None)
@@ -97,7 +100,9 @@ class KeywordDraft(Draft):
         """To have the old keyword is to have the new one. To lack it says nothing of the new."""
         for picture in [p for p, each in self._labels.items() if id in (o.class_id for o in each)]:
             old = (own := self._rows(picture)).pop(id)
-            if into and old.has and not (into in own and own[into].has):
+            if into and not old.has:
+                continue
+            if into and not (into in own and own[into].has):
                 own[into] = old._replace(class_id=into)
             self._store(picture, own)
 

@@ -45,7 +45,7 @@ const needless = () =>
 function option({ target, covered, answers, is_likely, missing }, chosen) {
   const box = make("input", { type: "radio", name: "target", value: target, checked: target === chosen, required: true });
   const cost = `About ${counted(answers, "answer")} from you (${duration(answers * SECONDS_AN_ANSWER * (store.now.multiple ? 2 : 1))}), to assure ${counted(covered - answers, "more picture")}.`;
-  const words = is_likely ? cost + (missing ? ` Roughly ${percent(missing)} of their keywords would be missing.` : "") : "As things are, this would probably fail or save you nothing.";
+  const words = is_likely ? cost + (missing ? ` Roughly ${percent(missing)} of the keywords that they should have would be missing.` : "") : "As things are, this would probably fail or save you nothing.";
   return make("label.tick-box", {}, box, make("b", {}, `At least ${percent(target)} right`), make("span.soft", {}, words));
 }
 
@@ -71,6 +71,7 @@ function offer() {
     states.assured ? `Check the other ${counted(advice.left, "picture")}` : `How right are the ${store.now.multiple ? "keywords" : "labels"}${hasSeveralFields() ? ` in “${store.now.field.name}”` : ""}?`,
     "You label pictures drawn at random, without seeing the model’s guesses. The check stops by " +
       "itself as soon as the answer is plain, and you can leave it and come back.",
+    store.now.multiple ? " Only the surest keywords are given, so the more right they must be, the more are left out." : "",
     states.assured ? " What is assured already stays so." : "",
   );
   const other = advice.step !== "check" && make("p.notice", {}, `${advice.sentence} `, adviceLink(advice, ""));
