@@ -90,6 +90,7 @@ def trials(backbone, pictures, names, truth, random):
             yield f"{len(labelled)} suggested", tested(labelled)
 
     order, pooled = random.permutation(len(truth)), unit(pictures.features(slice(None)).pooled)
+    yield "5 random", tested({at: told(truth[at], everything) for at in order[:5]})
     for count in (50, 200):
         known, rest = order[:count], order[count:]
         yield f"{count} random", tested({at: told(truth[at], everything) for at in known})

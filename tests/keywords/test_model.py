@@ -14,7 +14,7 @@ from shotfit.features.encoding import Encoding
 from shotfit.features.pictures import Matrix
 from shotfit.fitting.keywords import learn_keywords
 from shotfit.methods import Auto
-from shotfit.methods.keywords import Answers, answers, ridge
+from shotfit.methods.keywords import Answers, answers, model, ridge
 from shotfit.methods.keywords.calibration import Prior, best_lines, calibrate
 from shotfit.scoring.keywords import score_keywords
 
@@ -131,3 +131,16 @@ def test_a_hierarchy_is_read_by_its_last_level(archive):
     names = ["Places|France|Paris", "Places|Texas|Paris", "Animals|heron", "sea"]
     model = Auto(multi_label=True).build(archive[0], names, ["{}"])
     assert model.names == ("Paris, France", "Paris, Texas", "heron", "sea")
+
+
+def test_only_names_in_little_doubt_are_held_to_and_only_against_few_pictures():
+    prior = Prior(torch.ones(4), torch.ones(4), torch.ones(4))
+
+    def spread(sureness, pictures):
+        by_name = torch.tensor([[sureness], [1 - sureness]])
+        given = Answers.of([Keywords(frozenset(), frozenset([0]))] * pictures, 1)
+        return float(model._wary(prior, by_name, given).shared_spread[0])
+
+    assert spread(0.6, 0) == 1
+    close(spread(0.9, 0), (4 * 0.9 * 0.1 / 0.7) ** 3)
+    assert spread(0.9, 500) > 0.95

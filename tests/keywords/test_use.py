@@ -70,6 +70,15 @@ def test_a_matrix_means_the_same_in_any_form(classifier, taught, unseen):
         fitted.set_params(classes=names[:2]).fit(taught[0], matrix)
 
 
+def test_a_model_keeps_its_classes_that_a_table_could_not_start(run, clip, tables):
+    Path("names.txt").write_text("red; dark\nA\na\n")
+    run("fit", "--classes", "names.txt", "--backbone", clip, "-o", "m")
+    rows = zip(sorted((tables / "test").iterdir()), ["red; dark", "A", "a"], strict=False)
+    Path("t.csv").write_text("".join(f"{path},{label}\n" for path, label in rows))
+    run("predict", "m", tables / "test", "--known", "t.csv", "-o", "rows.csv")
+    assert [row.label for row in read_rows("rows.csv")][:3] == ["red; dark", "A", "a"]
+
+
 def test_guesses_give_no_estimate(run, clip, model, tables):
     run("predict", model, tables / "train", "-o", "rows.csv")
     printed = run("fit", "rows.csv", "--backbone", clip, "-o", "m", "--json")

@@ -130,8 +130,8 @@ def preview_field(
 def _names(cells: Counter[str], multiple: bool) -> dict[str, tuple[str, ...]]:
     """The names in each cell. An empty one among keywords has the name ''."""
     if not multiple:
-        lists = {cell: (tidy(cell.replace(SEVERAL, "; ")),) for cell in cells}
-        return {cell: own if own[0] else () for cell, own in lists.items()}
+        names = {cell: tidy(cell.replace(SEVERAL, "; ")) for cell in cells}
+        return {cell: (name,) if name else () for cell, name in names.items()}
     lists = keyword_lists(cells)
     return {cell: own or (NONE_OF_THESE * bool(tidy(cell)),) for cell, own in lists.items()}
 

@@ -40,6 +40,8 @@ _PRESUMED_SHARE, _MOST_PRESUMED = 0.5, 0.1
 _SLOPES = (2.2, -1.8, 10.0)
 _SHARED_SPREADS = (1.0, 0.7, 0.7, 2.0)
 _OWN_SPREADS = (1.2, 0.5, 0.3, 1.5)
+# Names that leave less than this share of the variance are held to, until a handful of pictures.
+_USUAL_DOUBT, _WARINESS, _HANDFUL, _LEAST_FREEDOM = 0.7, 3, 10, 0.02
 
 
 class KeywordModel(Model["Auto"]):
@@ -115,9 +117,7 @@ class KeywordModel(Model["Auto"]):
         if labelled:
             by_name = (scores * own).sum(-1).sigmoid()
             weight, bias, learned = _regression(layers, answers, labelled, named, by_name)
-            # The less the names leave in doubt, the less a few pictures may overrule them.
-            usual = by_name.mean(0)
-            prior.mean[3] *= (by_name * (1 - by_name)).mean() / (usual * (1 - usual)).mean()
+            prior = _wary(prior, by_name, answers)
             scores = torch.cat([scores, learned[..., None]], -1)
             shared, own = calibrate(scores, answers, prior)
             self.weight = own[:, 3:] * weight
@@ -137,6 +137,19 @@ class KeywordModel(Model["Auto"]):
         """(pictures, 1): a soft maximum of all the names' scores."""
         scores = F.pad(F.linear(pooled, *self._name_scores(self.rivals)), (0, _NEUTRAL_RIVALS))
         return scores.logsumexp(1, keepdim=True) - math.log(scores.shape[1])
+
+
+def _wary(prior: Prior, by_name: Tensor, answers: Answers) -> Prior:
+    """The less the names leave in doubt, the less a few pictures may overrule them."""
+    usual = by_name.mean(0)
+    doubt = (by_name * (1 - by_name)).mean() / (usual * (1 - usual)).mean()
+    fading = 1 + answers.has_not.any(1).sum() / _HANDFUL
+    freedom = ((doubt / _USUAL_DOUBT) ** (_WARINESS / fading)).clamp(_LEAST_FREEDOM, 1)
+    mean, shared_spread, own_spread = (part.clone() for part in prior)
+    mean[3] *= doubt
+    shared_spread[:3] *= freedom
+    own_spread[:3] *= freedom.sqrt()
+    return Prior(mean, shared_spread, own_spread)
 
 
 def _regression(
