@@ -1,6 +1,7 @@
 """A new sidecar carries what its picture had, as ExifTool and darktable see the two."""
 
 import json
+import re
 import shutil
 import sqlite3
 import struct
@@ -9,8 +10,9 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from PIL import Image
+from PIL import Image, TiffImagePlugin
 
+from shotfit import ShotfitWarning
 from shotfit.archive.tagging import read_keywords, tag_sidecars
 from shotfit.predictions.rows import Row
 
@@ -93,6 +95,43 @@ def test_exiftool_finds_in_each_sidecar_what_its_picture_has(described, exiftool
     for tags in json.loads(exiftool("-j", "-n", "-validate", "-XMP:all", *Path().glob("*.xmp"))):
         assert {name: tags.get(name) for name in SHOWN} == SHOWN, tags["SourceFile"]
         assert tags["Validate"] == "0 0 0"
+
+
+def test_a_picture_that_exiv2_cannot_read_is_tagged_unless_that_would_hide_metadata(
+    described, exiftool, capfd
+):
+    described("a.jpg", "b.gif", "c.pdf", "d.tif")
+    with Image.open("d.tif") as small:
+        tags = TiffImagePlugin.ImageFileDirectory_v2()
+        tags[700], tags[33432] = small.tag_v2[700], "© Town archive".encode()
+    Image.new("RGB", (8, 8)).save("big.tif", big_tiff=True, tiffinfo=tags)
+    jpeg = Path("a.jpg").read_bytes()
+    Path("cut.jpg").write_bytes(jpeg[: jpeg.index(b"\xff\xdb") + 9])
+    bare = {"e.NEF": b"II*\0" + b"\xee" * 99, "f.CR3": b"pixels", "g.jpg": b"", "窗.jpg": jpeg[:30]}
+    for name, content in bare.items():
+        Path(name).write_bytes(content)
+    with pytest.warns(ShotfitWarning, match="would hide the metadata of cut.jpg"):
+        done = tag("b.gif", "c.pdf", "big.tif", "cut.jpg", *bare)
+    assert (done.tagged, list(done.failed), capfd.readouterr().err) == (7, ["cut.jpg"], "")
+    found = json.loads(exiftool("-j", "-n", "b.gif.xmp", "c.pdf.xmp", "big.tif.xmp"))
+    assert [(each["Rating"], each["Subject"]) for each in found] == [(4, ["Paris", "bird"])] * 3
+    assert found[2]["Rights"] == "© Town archive"
+    Path("cut.jpg").unlink()  # Windows would refuse if it were still open.
+
+
+def test_old_text_and_a_cameras_blanks(exiftool, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exif = Image.Exif()
+    exif.update({270: "   ", 306: "0000:00:00 00:00:00", 33432: b"\xa9 Ana\x92s"})
+    exif[0x8825] = {1: "", 2: (1.0, 2.0, 3.0), 7: (9.0, 5.0, 0.0), 29: "2020:01:02"}
+    exif[0x9C9F] = "été\0".encode("utf-16-le")  # the subject, in Windows' Explorer
+    Image.new("RGB", (8, 8)).save("a.jpg", exif=exif)
+    tag("a.jpg")
+    (tags,) = json.loads(exiftool("-j", "-validate", "-XMP:all", "a.jpg.xmp"))
+    assert (tags["Rights"], tags["Description"]) == ("© Ana\u2019s", "été")
+    assert re.fullmatch(r"2020:01:02 09:05:00[.0]*Z", tags["GPSDateTime"])
+    assert not tags.keys() & {"ModifyDate", "GPSLatitude"}
+    assert tags["Validate"] == "OK"
 
 
 @pytest.mark.skipif(not shutil.which("darktable-cli"), reason="there is no darktable on PATH")

@@ -139,22 +139,17 @@ class Packet:
         return arrays
 
 
-def joined(packets: Iterable[Packet]) -> Packet:
-    """One that is fit to be a sidecar, with the descriptions of all these."""
-    empty, descriptions = Packet(EMPTY), []
-    for packet in packets:
-        for owner in packet.rdf.children:
-            # It takes along the namespaces that were declared around it.
-            outer = {f"xmlns:{p}".rstrip(":"): uri for p, uri in owner.namespaces.items()}
-            there = {
-                *owner.attributes,
-                "xmlns:x",
-                *["xmlns:rdf"] * (outer.get("xmlns:rdf") == _RDF),
-            }
-            declared = "".join(f" {n}={quoteattr(u)}" for n, u in outer.items() if n not in there)
-            rest = packet.source[owner.start : owner.end].decode()[1 + len(owner.tag) :]
-            descriptions.append(f"<{owner.tag}{declared}{rest}\n")
-    return Packet(edited(EMPTY, [empty.rdf.append("".join(descriptions))]))
+def as_sidecar(source: bytes) -> Packet:
+    """A picture's packet, or none, within the wrapping of a new sidecar."""
+    descriptions = []
+    for owner in Packet(source or EMPTY).rdf.children:
+        # It takes along the namespaces that were declared around it.
+        outer = {f"xmlns:{p}".rstrip(":"): uri for p, uri in owner.namespaces.items()}
+        there = {*owner.attributes, "xmlns:x", *["xmlns:rdf"] * (outer.get("xmlns:rdf") == _RDF)}
+        declared = "".join(f" {n}={quoteattr(u)}" for n, u in outer.items() if n not in there)
+        rest = source[owner.start : owner.end].decode()[1 + len(owner.tag) :]
+        descriptions.append(f"<{owner.tag}{declared}{rest}\n")
+    return Packet(edited(EMPTY, [Packet(EMPTY).rdf.append("".join(descriptions))]))
 
 
 def check_size(size: int) -> None:
