@@ -1,14 +1,15 @@
 """Text files, and names as people type them."""
 
 import functools
+import math
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import chardet
 
-from shotfit.common.errors import ShotfitError, flag, in_app
+from shotfit.common.errors import ShotfitError, flag, in_app, warn
 from shotfit.common.files import StrPath
 from shotfit.common.labels import as_seen
 
@@ -33,6 +34,7 @@ ENCODINGS = {
 """Those in which Windows and its spreadsheets save text. Any other has to be named."""
 
 _CANDIDATES = (*ENCODINGS, "ascii", "utf-8-sig", "utf-16-le", "utf-16-be", "utf-32")
+_CELL = re.compile(r'[^,;\t"\r\n]+')
 _CODE_FENCE = re.compile(r"^```\w*(?=\s*$)")  # Left around a list pasted from a web page.
 
 
@@ -52,10 +54,54 @@ def encoding_of(path: Path, encoding: str | None) -> str:
     except OSError as error:
         raise cannot_read(path, error) from error
     # All of it is looked at, since the first accent may be on the last line.
-    found = chardet.detect(
-        content, max_bytes=len(content) + 1, include_encodings=_CANDIDATES, compat_names=False
-    )["encoding"]
-    return "utf-8" if found is None or found == "ascii" else found
+    best, *others = chardet.detect_all(
+        content,
+        ignore_threshold=True,
+        max_bytes=len(content) + 1,
+        include_encodings=_CANDIDATES,
+        compat_names=False,
+    )
+    if (found := best["encoding"]) is None or found == "ascii":
+        return "utf-8"
+    rivals = (
+        rival
+        for each in others
+        if (rival := each["encoding"])
+        and each["confidence"] >= _doubt_from(found, rival) * best["confidence"]
+    )
+    _warn_if_ambiguous(path, content, found, rivals)
+    return found
+
+
+def _doubt_from(taken: str, rival: str) -> float:
+    """The share of the best confidence at which a runner-up shows that chardet is unsure.
+
+    The confidence itself does not: it is low for any table, which is no prose.
+    """
+    match taken, rival:
+        case "cp1252", "cp1257":  # Baltic ties on ordinary French.
+            return math.inf
+        case ("cp1252", _) | ("gb18030", "cp949"):  # These come near on ordinary tables.
+            return 0.9
+    return 0.65
+
+
+def _warn_if_ambiguous(path: Path, content: bytes, taken: str, rivals: Iterable[str]) -> None:
+    for rival in rivals:
+        ours, theirs = (_CELL.findall(content.decode(c, "replace")) for c in (taken, rival))
+        differing = ((a[:40], b[:40]) for a, b in zip(ours, theirs, strict=False) if a != b)
+        if example := next(differing, None):
+            name, other = (ENCODINGS.get(codec, codec) for codec in (taken, rival))
+            remedy = in_app(
+                f"choose another “Encoding”, such as “{other}”",
+                f"give its encoding, such as {flag('encoding', rival)}",
+            )
+            warn(
+                f"The encoding of {path} is not certain. Read as {taken} ({name}), it has "
+                f"'{example[0]}'. If that is wrong, save it as CSV in UTF-8, or {remedy}, which "
+                f"gives '{example[1]}'."
+            )
+            return
 
 
 def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
