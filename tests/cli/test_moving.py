@@ -162,6 +162,15 @@ def test_sorting_again_after_a_renumbering_doubles_no_sidecar(run, truth):
     assert run("tag", "labels.csv", "--table", "list.csv", "-o", "tagged.csv").err == ""
 
 
+def test_a_catalogue_may_still_have_a_renamed_pictures_old_name(run, truth):
+    table, label = catalogue(), truth[pixels("archive/4.png")]
+    Path("archive/4.png").rename("archive/renamed.png")
+    done = run("tag", "labels.csv", "--table", table, "-o", "t.csv")
+    assert (done.err, "are not in it" in done.out) == ("", False)
+    (line,) = (line for line in Path("t.csv").read_text("utf-8").splitlines() if "4.png" in line)
+    assert line.endswith(f",ok,{label}")
+
+
 def test_other_pictures_of_the_same_names_get_nothing(run, truth, train):
     Path("archive").rename("photos")
     Path("archive").mkdir()

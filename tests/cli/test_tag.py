@@ -120,3 +120,11 @@ def test_it_never_imports_torch(run, predicted):
     done = subprocess.run([*command, *TABLE, "--xmp"], capture_output=True, text=True, check=True)
     imported = {line.split()[-1] for line in done.stderr.splitlines()}
     assert {"PIL", "torch"} & imported == {"PIL"}
+
+
+def test_a_typed_question_mark_is_no_keyword_and_no_folder(run, predicted):
+    predicted([("in/a.png", "cat", 0.9, "ok"), ("in/b.png", "?", 1, "known")])
+    assert "Skipped '?'" in run("tag", "labels.csv", "--xmp").err
+    assert [file.name for file in Path("in").glob("*.xmp")] == ["a.png.xmp"]
+    run("sort", "labels.csv", "-o", "sorted")
+    assert Path("sorted/unsure/b.png").exists()

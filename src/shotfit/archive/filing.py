@@ -10,13 +10,19 @@ import os
 import shutil
 import stat
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal
 
 from shotfit.archive.holdings import Holdings, as_recorded
 from shotfit.archive.placing import Filing, Plan
-from shotfit.archive.tagging.contents import brought_up_to_date, given_by, is_ours_alone
+from shotfit.archive.tagging.contents import (
+    brought_up_to_date,
+    given_by,
+    is_ours_alone,
+    other_classes,
+)
+from shotfit.archive.tagging.fields import DEFAULT_FIELD
 from shotfit.archive.tagging.places import Folder
 from shotfit.common.errors import ShotfitError, flag, warn
 from shotfit.common.files import draft_of, is_too_long, write_atomically
@@ -42,8 +48,6 @@ class Filer:
         self._pictures = {row.path: picture for picture, row in rows.items()}
         self._lines = {line.sorted: line for line in held.record}
         self._written = sorted(held.record)
-        self._sidecars_of = cache(Folder)
-        self._rows_by_sidecar: dict[Path, Row] | None = None
 
     def carry_out(self, plan: Plan, progress: Callable[[int, int], None] | None) -> None:
         filed = {filing.path for filing in plan.filings}
@@ -101,7 +105,7 @@ class Filer:
             self._put(copy, lambda draft: draft.symlink_to(original))
             return "updated" if is_there else "filed"
 
-        row = self._row_of(original)
+        row = self._rows_by_sidecar.get(original) if _is_sidecar(original) else None
         content = self._retagged(original, row) if row else None
         if is_there and self._is_like(original, copy, row, content):
             self._note_digest(place, copy, only_if_none=not row)
@@ -160,19 +164,24 @@ class Filer:
             "is not in the archive as it is there: delete it if you wish."
         )
 
-    def _row_of(self, sidecar: Path) -> Row | None:
-        if not _is_sidecar(sidecar):
-            return None
-        if self._rows_by_sidecar is None:
-            self._rows_by_sidecar = {
-                file: row
-                for picture, row in self._rows.items()
-                for file in self._sidecars_of(picture.parent).sidecars(picture)
-            }
-        return self._rows_by_sidecar.get(sidecar)
+    @cached_property
+    def _rows_by_sidecar(self) -> dict[Path, Row]:
+        folder_of = cache(Folder)
+        return {
+            file: row
+            for picture, row in self._rows.items()
+            for file in folder_of(picture.parent).sidecars(picture)
+        }
+
+    @cached_property
+    def _is_another_field(self) -> bool:
+        """Sorted without its name, one field must not replace the keywords of the default one."""
+        given = map(given_by, self._rows.values())
+        return self._field == DEFAULT_FIELD and bool(other_classes(self._rows_by_sidecar, given))
 
     def _retagged(self, sidecar: Path, row: Row) -> bytes | None:
-        return brought_up_to_date(sidecar, self._pictures[row.path], {self._field: given_by(row)})
+        given = {} if self._is_another_field else {self._field: given_by(row)}
+        return brought_up_to_date(sidecar, self._pictures[row.path], given)
 
     def _retag(self, copy: Path, row: Row) -> bool:
         """Change only our keywords in it. False if there is no longer any need for it."""

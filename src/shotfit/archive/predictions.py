@@ -8,8 +8,10 @@ from pathlib import Path
 
 from shotfit.common.errors import ShotfitError, listed, warn
 from shotfit.common.files import StrPath
+from shotfit.common.labels import Label
 from shotfit.datasets.classes import Class, match_labels
 from shotfit.datasets.locating import locate_predicted
+from shotfit.datasets.spellings import is_no_answer
 from shotfit.images.fingerprints import around, follow
 from shotfit.predictions.rows import AUDITED, CHANGED, Row, one_each, read_stamped_rows
 from shotfit.tabular.keywords import join_keywords
@@ -55,7 +57,8 @@ class Predictions:
 def open_predictions(path: Path, images: Path | None, encoding: str | None) -> Predictions:
     stamped = list(read_stamped_rows(path, encoding))
     stamps = {stamp.removesuffix(AUDITED) for _, stamp in stamped}
-    rows = _respelled([_checked(row, path) for row in one_each(row for row, _ in stamped)])
+    rows = [_checked(row, path) for row in one_each(row for row, _ in stamped)]
+    rows = _respelled(_without_blanks(rows, path))
     if all(row.status == "error" for row in rows):
         raise ShotfitError(f"{path} holds no labelled images. Run predict on readable ones.")
     made_by = stamps.pop() if len(stamps) == 1 else ""
@@ -79,10 +82,30 @@ def _by_path(rows: Iterable[Row], found: Iterable[str | None]) -> dict[str, str]
     return {path: file for path, file in files.items() if file is not None}
 
 
+def _guesses(rows: Sequence[Row]) -> set[Label]:
+    guesses = {label for row in rows if row.status != "known" for label in row.labels}
+    return guesses | {label for row in rows for label, _ in row.alternatives}
+
+
+def _without_blanks(rows: Sequence[Row], path: Path) -> list[Row]:
+    """A typed `?` or `n/a` is no answer, unless the model has such a class."""
+    typed = {label for row in rows for label in row.labels} - _guesses(rows)
+    if blanks := {label for label in typed if is_no_answer(str(label))}:
+        warn(f"Skipped {listed(sorted(map(str, blanks)))} in {path}: that is no answer.")
+
+    def without(row: Row) -> Row:
+        if kept := tuple(pair for pair in row.keywords or () if pair[0] not in blanks):
+            label = join_keywords(label for label, _ in kept)
+            return replace(row, label=label, keywords=kept, reason="partial")
+        keywords = None if row.keywords is None else ()
+        return replace(row, label=None, confidence=None, status="unsure", keywords=keywords)
+
+    return [row if blanks.isdisjoint(row.labels) else without(row) for row in rows]
+
+
 def _respelled(rows: Sequence[Row]) -> list[Row]:
     """A typed `Heron` is the model's `heron`, and must not get a folder or keyword of its own."""
-    guesses = {label for row in rows if row.status != "known" for label in row.labels}
-    guesses |= {label for row in rows for label, _ in row.alternatives}
+    guesses = _guesses(rows)
     classes = [Class.named(label) for label in guesses]
     typed = list({label for row in rows for label in row.labels} - guesses)
     matches = zip(typed, match_labels(typed, classes), strict=True)

@@ -49,7 +49,8 @@ def run(
         raise ShotfitError("Say where the labels go: --table CATALOGUE -o FILE, or --xmp.")
     check_output(output, predictions, table)
     opened = open_predictions(predictions, images, encoding)
-    rows, failed = opened.relocated(opened.every_row), len(opened.changed)
+    rows = [row for row in opened.every_row if row.path in opened.files]
+    failed = len(opened.changed)
     # These rows are questions. As answers they would take away the labels of an earlier run.
     is_questions = opened.made_by in (SAMPLED, SEARCHED, SUGGESTED)
     if is_questions and not (rows := [row for row in rows if row.status == "known"]):
@@ -66,6 +67,7 @@ def run(
                 table,
                 output,
                 field=field,
+                files=opened.files,
                 images=images,
                 column=column,
                 encoding=encoding,
@@ -81,7 +83,8 @@ def run(
             )
     if xmp:
         with counting("Tagging pictures") as progress:
-            done = tag_sidecars(rows, field=field, unedited=unedited, progress=progress)
+            pictures = opened.relocated(rows)
+            done = tag_sidecars(pictures, field=field, unedited=unedited, progress=progress)
         cleared = f", and {done.cleared:,} lost an earlier one" if done.cleared else ""
         print(
             f"{done.tagged:,} of {len(rows):,} pictures have their label as a keyword{cleared}. "

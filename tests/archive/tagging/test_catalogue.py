@@ -60,9 +60,18 @@ def test_a_text_table_keeps_every_character(encoding, mark, codec):
         ("deep\\c.jpg;;lent;2", ";;;unsure;", ""),
     ]
     before = mark + "".join(own + end for own, _, end in lines)
-    after = mark + "".join(map("".join, lines))
+    after = (mark or "\ufeff" * (codec == "utf-8")) + "".join(map("".join, lines))  # for Excel
     assert tagged(before.encode(codec), encoding=encoding) == after.encode(codec)
     assert tagged(after.encode(codec), encoding=encoding) == after.encode(codec)
+
+
+@pytest.mark.parametrize(("label", "start"), [("猫", b"\xef\xbb\xbfimage,"), ("cat", b"image,")])
+def test_an_ascii_table_that_gains_other_letters_gets_the_mark_that_excel_needs(label, start):
+    rows = [Row("scans/a.jpg", label, 1, "known")]
+    after = tagged(b"image\r\nscans/a.jpg\r\n", rows)
+    assert after.startswith(start)
+    assert after.endswith(f",{label},1,known,\r\n".encode())
+    assert tagged(after, rows) == after
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -77,7 +86,7 @@ def test_any_table_that_the_csv_module_writes_gains_just_our_cells(seed):
     table = [["notes", "image", "more"], *([text(), row.path, text()] for row in rows)]
     csv.writer(written := io.StringIO(), **form).writerows(table)
     once = tagged(written.getvalue().encode(), [Row(row.path, "=1", 1.0, "ok") for row in ROWS])
-    twice = tagged(once, rows).decode()
+    twice = tagged(once, rows).decode("utf-8-sig")
     added = [HEADERS, *([row.label, "0.5", "ok", row.label] for row in rows)]
     read = list(csv.reader(io.StringIO(twice, newline=""), **form))
     assert read == [own + ours for own, ours in zip(table, added, strict=True)]

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from shotfit import ShotfitError, ShotfitWarning
+from shotfit.archive.sorting import sort_images
 from shotfit.archive.tagging import raws_without_sidecars, read_keywords, tag_sidecars, xmp
 from shotfit.predictions.rows import Row
 
@@ -277,6 +278,24 @@ def test_a_sidecar_that_a_renaming_left_behind_goes_only_if_it_is_ours_alone():
         Path(f"{name}.jpg").rename(f"new {name}.jpg")
     tag("cat", name="new a.jpg")
     assert [n for n in names() if "xmp" in n] == ["b.jpg.xmp", "c.jpg.xmp", "new a.jpg.xmp"]
+
+
+def test_a_sidecar_that_was_left_behind_goes_when_each_of_its_fields_has_been_tagged():
+    tag_sidecars({"place": of("Rome"), "motif": of("bird")})
+    Path("a.jpg").rename("b.jpg")
+    tag_sidecars(of("Rome", name="b.jpg"), field="place")
+    assert lists()[1] == ["motif|bird"]
+    tag_sidecars(of("bird", name="b.jpg"), field="motif")
+    assert names() == ["b.jpg", "b.jpg.xmp"]
+
+
+def test_a_second_field_without_its_name_is_not_taken_for_corrections_in_silence(tmp_path_factory):
+    tag_sidecars(of("cat", "dog"))
+    out = tmp_path_factory.mktemp("sorted")
+    sort_images(of("old", "red"), out)
+    assert (out / "red/a.jpg.xmp").read_bytes() == Path("a.jpg.xmp").read_bytes()
+    with pytest.warns(ShotfitWarning, match="such as 'cat', 'dog'.* field='motif'"):
+        tag_sidecars(of("old", "red"))
 
 
 def test_no_sidecar_stands_in_for_lightrooms_edits_unless_there_are_none():

@@ -2,10 +2,11 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from shotfit.archive.predictions import Predictions
 from shotfit.archive.tagging import delimited
 from shotfit.archive.tagging.columns import Additions, Column, Value, values_of
 from shotfit.archive.tagging.fields import DEFAULT_FIELD, Progress, Rows, by_field, field_now
@@ -49,6 +50,7 @@ def tag_table(
     *,
     field: str = DEFAULT_FIELD,
     renamed: Mapping[str, str] | None = None,
+    files: Mapping[str, StrPath] | None = None,
     images: StrPath | None = None,
     column: str | None = None,
     encoding: str | None = None,
@@ -65,6 +67,7 @@ def tag_table(
         output: The copy, in the same format. A file that is there is kept under another name.
         field: It names the columns, as in `motif (shotfit label)`. "label" has `shotfit label`.
         renamed: For a field's earlier name, the one that it has now. It takes over those columns.
+        files: Where the image of each path is, if not at the path itself.
         images: The folder that the names start from. By default it is the table's, or else the
             one that holds the predicted images.
         column: The header of the names, if it is not a usual one such as "image" or "file".
@@ -78,12 +81,12 @@ def tag_table(
     table, output = Path(table), Path(output)
     _check_names(table, output)
     check_output(output, table)
-    fields = {
-        name: _by_file(found.relocated(found.every_row))
-        for name, found in by_field(rows, field).items()
-    }
+    located = by_field(rows, field, files)
+    fields = {name: _by_file(found.relocated(found.every_row)) for name, found in located.items()}
     predicted = {file: row for own in fields.values() for file, row in own.items()}
     sheets = _matched(open_catalogues(table, encoding, column or ""), predicted, images)
+    moves = _moves(located.values(), predicted)
+    sheets = [(sheet, _with_files(pictures, moves)) for sheet, pictures in sheets]
 
     additions, done = {}, itertools.count(1)
     found, unmatched, named = list[list[Row]](), list[str](), set[str]()
@@ -124,6 +127,18 @@ def _by_file(rows: Sequence[Row]) -> dict[str, Row]:
     }
 
 
+def _moves(fields: Iterable[Predictions], predicted: Container[str]) -> dict[str, str]:
+    """Each renamed picture's file, by the one that it had, which the catalogue may still name."""
+    paths = {
+        old: new
+        for found in fields
+        for old, new in found.files.items()
+        if old != new and not os.path.lexists(old)
+    }
+    real = dict(identities([*paths, *paths.values()]))
+    return {real[old]: real[new] for old, new in paths.items() if real[old] not in predicted}
+
+
 def _columns(
     sheet: Catalogue, field: str, fields: Iterable[str], renamed: Mapping[str, str]
 ) -> list[Column]:
@@ -149,7 +164,8 @@ def _cells(
         label, _, status, guess = (cell_at(cells, column.place) for column in columns)
         new_label, _, new_status, _ = new = values_of(rows)
         is_persons = bool(label) and not is_tagged_guess(label, status, guess)
-        if (label and new_status == "error") or (is_persons and new_status != "known"):
+        is_guess = new_status not in ("known", "partial")
+        if (label and new_status == "error") or (is_persons and is_guess):
             continue
         if is_persons and _differ(label, str(new_label or "")):
             replaced.append(number)
@@ -211,8 +227,14 @@ def _archive(rows: Iterable[Row]) -> list[Path]:
 
 
 def _as_identities(pictures: Pictures) -> Pictures:
-    real = dict(identities(each.file for each in _all(pictures)))
-    return {n: [each._replace(file=real[each.file]) for each in own] for n, own in pictures.items()}
+    return _with_files(pictures, dict(identities(each.file for each in _all(pictures))))
+
+
+def _with_files(pictures: Pictures, files: Mapping[str, str]) -> Pictures:
+    return {
+        number: [each._replace(file=files.get(each.file, each.file)) for each in own]
+        for number, own in pictures.items()
+    }
 
 
 def _headed(sheet: Catalogue) -> Catalogue:

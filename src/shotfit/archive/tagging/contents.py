@@ -12,15 +12,16 @@ from pathlib import Path
 
 from shotfit.archive.tagging import keywords, xmp
 from shotfit.archive.tagging.embedded import metadata_of
-from shotfit.archive.tagging.fields import field_now
+from shotfit.archive.tagging.fields import DEFAULT_FIELD, field_now
 from shotfit.archive.tagging.keywords import Given, Record
 from shotfit.archive.tagging.xmp import Packet
 from shotfit.common.errors import ShotfitError
 from shotfit.images.cloud import is_in_cloud
 from shotfit.predictions.rows import Row
+from shotfit.tabular.text import loose
 
-# It ends a sidecar that we made, and holds only until somebody else writes to that.
-_SEAL = re.compile(rb"<!-- shotfit ([0-9a-f]{8}) -->\n\Z")
+# A checksum ends a sidecar that we made. It holds only until somebody else writes to that.
+_CHECKSUM = re.compile(rb"<!-- shotfit ([0-9a-f]{8}) -->\n\Z")
 
 
 def given_by(row: Row) -> Given:
@@ -68,10 +69,33 @@ def brought_up_to_date(sidecar: Path, image: Path, given: Mapping[str, Given]) -
     return sidecar.read_bytes()
 
 
+def without_fields(
+    source: bytes, fields: Iterable[str], renamed: Mapping[str, str]
+) -> bytes | None:
+    """A sidecar that is ours alone, less these fields. None if it has no others."""
+    packet = Packet(_CHECKSUM.sub(b"", source))
+    record = keywords.record_of(packet) or Record()
+    gone = {name: Given() for name in record.fields if field_now(name, fields, renamed)}
+    if len(gone) == len(record.fields):
+        return None
+    return _with_checksum(keywords.with_labels(packet, gone, record)) if gone else source
+
+
+def other_classes(sidecars: Iterable[Path], given: Iterable[Given]) -> list[str]:
+    """The default field's labels in these sidecars, if the given ones seem another field's."""
+    new, old = {loose(label) for each in given for label in each.labels}, set[str]()
+    for sidecar in sidecars if len(new) > 1 else ():
+        own = {label for r in records_in([sidecar]) for label in r.fields.get(DEFAULT_FIELD, ())}
+        if not new.isdisjoint(map(loose, own)):
+            return []
+        old |= own
+    return sorted(old) if len(old) > 1 else []
+
+
 def is_ours_alone(sidecar: Path) -> bool:
     """Whether it holds nothing but our keywords and what its picture has too."""
     with suppress(OSError, ValueError):
-        return _is_sealed(source := read_sidecar(sidecar)) or keywords.is_bare(Packet(source))
+        return _is_untouched(source := read_sidecar(sidecar)) or keywords.is_bare(Packet(source))
     return False
 
 
@@ -108,7 +132,7 @@ def _can_be_made_anew(sidecar: Packet, record: Record, image: Path) -> bool:
     if keywords.is_bare(sidecar):
         within = keywords.owners_keywords([Packet(_carried(image))], [record])
         return {*_owners(sidecar)} <= {*within}
-    return _is_sealed(sidecar.source)
+    return _is_untouched(sidecar.source)
 
 
 def _made_anew(
@@ -122,7 +146,7 @@ def _made_anew(
     every_field = dict(sorted((old.given() | _replacing(old, given, renamed)).items()))
     after = keywords.with_labels(packet, every_field, old)
     if any_labels(every_field):
-        return after + b"<!-- shotfit %08x -->\n" % zlib.crc32(after)
+        return _with_checksum(after)
     return None if after == within.source else after
 
 
@@ -136,9 +160,13 @@ def _replacing(
     return dict.fromkeys(earlier, Given()) | dict(given)
 
 
-def _is_sealed(source: bytes) -> bool:
-    seal = _SEAL.search(source, max(0, len(source) - 64))
-    return seal is not None and int(seal[1], 16) == zlib.crc32(source[: seal.start()])
+def _with_checksum(source: bytes) -> bytes:
+    return source + b"<!-- shotfit %08x -->\n" % zlib.crc32(source)
+
+
+def _is_untouched(source: bytes) -> bool:
+    found = _CHECKSUM.search(source, max(0, len(source) - 64))
+    return found is not None and int(found[1], 16) == zlib.crc32(source[: found.start()])
 
 
 def _carried(image: Path) -> bytes:

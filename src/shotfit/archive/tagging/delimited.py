@@ -40,8 +40,11 @@ def with_additions(table: Catalogue, additions: Additions) -> bytes:
         if number in additions.cells:
             additions.step()
         written.append(delimiter.join(fields) + record[len(body) :])
+    copy = "".join(written)
+    if source.isascii() and not copy.isascii() and codecs.lookup(encoding).name == "utf-8":
+        encoding = "utf-8-sig"  # Without the mark, Excel reads it in the system's code page.
     try:
-        return "".join(written).encode(encoding)
+        return copy.encode(encoding)
     except UnicodeEncodeError as error:
         raise ShotfitError(
             f"{path} is {encoding} text, which cannot hold the labels' "

@@ -15,14 +15,16 @@ from shotfit.archive.tagging.contents import (
     cause_of,
     given_by,
     is_ours_alone,
+    other_classes,
     read_sidecar,
     records_in,
     tagged,
+    without_fields,
 )
-from shotfit.archive.tagging.fields import DEFAULT_FIELD, Progress, Rows, by_field, field_now
+from shotfit.archive.tagging.fields import DEFAULT_FIELD, Progress, Rows, by_field
 from shotfit.archive.tagging.keywords import Given
 from shotfit.archive.tagging.places import Folder
-from shotfit.common.errors import ShotfitError, listed, warn
+from shotfit.common.errors import ShotfitError, either, flag, in_app, listed, warn
 from shotfit.common.files import StrPath, is_too_long, remove_drafts, write_atomically
 from shotfit.images.cloud import is_in_cloud
 from shotfit.images.libraries import library_of
@@ -96,11 +98,13 @@ def tag_sidecars(
     managed = _in_libraries(pictures)
     result.failed |= managed
     pictures_left = {path: given for path, given in pictures.items() if path not in managed}
-    folder_of = cache(_cleared)
+    folder_of = cache(_without_drafts)
     labelled = (path for path, given in pictures_left.items() if any_labels(given))
     if not unedited and (withheld := _withheld(labelled, folder_of)):
         warn(f"No sidecar of Lightroom's lies beside {listed(withheld, 3)}. {LIGHTROOM_FIRST}")
         result.withheld = withheld
+    if field == DEFAULT_FIELD and not isinstance(rows, Mapping):
+        _warn_of_other_classes(pictures_left, folder_of)
 
     for done, (path, given) in enumerate(pictures_left.items(), 1):
         image, has_labels = Path(path), any_labels(given)
@@ -112,7 +116,7 @@ def tag_sidecars(
                 result.tagged += has_labels
                 result.cleared += not has_labels and result.written > before
             elif has_labels:
-                raise ShotfitError(f"{image} is missing, so it gets no keyword.")
+                raise ShotfitError(f"{image} is missing, so it gets no keyword.{_if_moved()}")
         except ShotfitError as error:
             warn(str(error))
             result.failed[path] = str(error)
@@ -145,21 +149,33 @@ def _in_libraries(paths: Iterable[str]) -> dict[str, str]:
     return reasons
 
 
-def _cleared(folder: Path) -> Folder:
+def _warn_of_other_classes(
+    pictures: Mapping[str, Mapping[str, Given]], folder_of: Callable[[Path], Folder]
+) -> None:
+    images = map(Path, pictures)
+    sidecars = (file for image in images for file in folder_of(image.parent).sidecars(image))
+    if old := other_classes(sidecars, (given[DEFAULT_FIELD] for given in pictures.values())):
+        warn(
+            f"These labels replace wholly other ones, such as {listed(old[:2])}. To have both, tag "
+            f"with the earlier ones again, and give these a field, as in {flag('field', 'motif')}."
+        )
+
+
+def _without_drafts(folder: Path) -> Folder:
     remove_drafts(folder)  # of a run that was killed
     return Folder(folder)
 
 
 def _remove_orphans(folder: Folder, fields: Iterable[str], renamed: Mapping[str, str]) -> int:
     """A renamed picture leaves its sidecar behind, where the next of that name would get it."""
-    removed = 0
+    changed = 0
     for sidecar in filter(is_ours_alone, folder.orphans()):
-        names = [name for record in records_in([sidecar]) for name in record.fields]
-        if all(field_now(name, fields, renamed) for name in names):
-            with suppress(OSError):
-                _replace(sidecar, sidecar, None)
-                removed += 1
-    return removed
+        with suppress(OSError, ValueError):
+            before = read_sidecar(sidecar)
+            if (after := without_fields(before, fields, renamed)) != before:
+                _replace(sidecar, sidecar, after)
+                changed += 1
+    return changed
 
 
 def _withheld(paths: Iterable[str], folder_of: Callable[[Path], Folder]) -> list[str]:
@@ -204,6 +220,10 @@ def _replace(sidecar: Path, real: Path, content: bytes | None) -> None:
         if isinstance(error.__cause__, OSError):
             raise error.__cause__ from None
         raise
+
+
+def _if_moved() -> str:
+    return in_app("", either(f" If it has moved, give a folder around it as {flag('images')}.", ""))
 
 
 def _left_alone(sidecar: Path, error: Exception) -> str:
