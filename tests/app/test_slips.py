@@ -40,12 +40,14 @@ def test_the_first_screen_names_one_row_without_the_pictures_that_were_clicked(t
 def test_letters_are_a_name_and_what_was_clicked_or_typed_for_is_not_accepted(tab, view):
     before = teach(tab.field, each=1)
     page = tab.show(view)
-    one, two, three, four, *_ = names(page, ".card:not(.mine)")
+    one, two, three, four, five, *_ = names(page, ".card:not(.mine)")
     glance(page)
     click(page, one)
     type_class(page, "canals")
+    page.click(f".card:has([alt='{five}']) .label")  # The wrong word is as good a place to click.
+    type_class(page, "locks")
     saved(page)
-    assert known(tab.field) == before | {one: "canals"}
+    assert known(tab.field) == before | {one: "canals", five: "locks"}
 
     click(page, two)
     click(page, three)

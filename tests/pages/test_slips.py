@@ -57,6 +57,25 @@ def test_whatever_is_typed_is_a_name(page):
     assert list(stored(page).values())[len(typed) :] == ["1920s"]
 
 
+def test_a_name_may_begin_with_a_shortcut_or_follow_one(page):
+    for name, delay in ("+ size", 0), ("-5 degrees", 0), ("3d", 600):
+        glance(page)
+        page.keyboard.type(name, delay=delay)
+        press(page, "Enter")
+    for keys in "1harbor", "+road", "1locks":
+        glance(page)
+        type_class(page, keys)
+    given = ["+ size", "-5 degrees", "3d", "beach", "harbor", "harbor", "road"]
+    assert stored(page) == {f"{n}.png": name for n, name in enumerate(given)}
+    assert "Is “1locks” one name?" in page.inner_text(".toast")
+    press(page, "Enter")
+    glance(page)
+    type_class(page, "har")
+    assert list(stored(page).values())[7:] == ["1locks"]
+    press(page, "ArrowDown", "Enter")
+    assert stored(page)["8.png"] == "harbor"
+
+
 def test_other_keyboards_and_input_methods(page):
     devices = page.context.new_cdp_session(page)
 

@@ -23,6 +23,7 @@ export class Card {
     this.meter = meter(0);
     const caption = make("figcaption", {}, this.words, this.tick);
     this.element = make("figure", {}, this.face, magnifier, this.meter, caption);
+    this.element.onclick = (event) => event.target.closest("button, .line") || select(this, event);
     watch(this.image);
     watch(this.words, bench.desks.length > 1 || bench.desk.multiple ? 0.9 : undefined);
     this.paint();

@@ -2,7 +2,7 @@
 import { ask } from "./dialog.js";
 import { make } from "./dom.js";
 import { KEYS, nameOf } from "./keys.js";
-import { saveNumbers } from "./typing.js";
+import { saveShortcuts } from "./typing.js";
 
 const MAY_REPEAT = /^(shift\+)?arrow|^page/;
 
@@ -13,7 +13,7 @@ export function listen(actions) {
     if (event.target.matches("input:not(.find input), textarea")) return;
     if (document.querySelector("dialog.question[open]")) return;
     if (actions().typing?.(event)) return;
-    saveNumbers();
+    saveShortcuts();
     const key = nameOf(event);
     if (event.altKey || (event.target.matches("select") && !key.startsWith("mod+"))) return;
     const action = actions()[key];

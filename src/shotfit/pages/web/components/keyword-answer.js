@@ -54,6 +54,7 @@ export class KeywordAnswer {
 
   /** @param {ClassId} id */
   #hold(id) {
+    if (id === this.desk.none) return undefined; // That is the whole answer.
     const before = this.#keywords;
     this.#choose(id);
     const cancel = () => {

@@ -97,22 +97,26 @@ export class Labelling {
     return this.#begin(decisions, stays ? [] : cards, this.#fieldAfter(desk));
   }
 
-  /** Makes what is shown the user's own, in every field. */
-  confirm() {
+  /**
+   * Makes what is shown the user's own, in every field, and likewise leaves the saving.
+   * @returns {Held}
+   */
+  holdConfirmation() {
     const { desk, desks } = this.bench;
     const cards = this.#inSight(hasRead);
-    if (!cards) return this.#explain();
+    if (!cards) return refusal(() => this.#explain());
     // After changing keywords, this key means "that is all of them".
     const own = answerOn(cards[0], desk);
     const next = this.#fieldAfter(desk);
     const isPartial = next && desk.multiple && isLabelled(own, desk) && !isAnswered(own, desk);
     const decisions = confirmations(cards, isPartial ? [desk] : desks);
-    if (!decisions.length) return tell("There is no label to confirm. Choose a class.");
+    if (!decisions.length)
+      return refusal(() => tell("There is no label to confirm. Choose a class."));
     const blank = desks.find((other) => {
       const answer = answerOn(cards[0], other);
       return !isAnswered(answer, other) && confirmation(answer, other) === null;
     });
-    this.#begin(decisions, cards, isPartial ? next : blank).save();
+    return this.#begin(decisions, cards, isPartial ? next : blank);
   }
 
   /** Sets pictures aside, but never one that has the user's label. */

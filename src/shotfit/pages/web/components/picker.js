@@ -3,21 +3,24 @@ import { byName, loose, tidy } from "./format.js";
 import { allLevels, lastLevel } from "./hierarchy.js";
 import { KEYS } from "./keys.js";
 import { thumbnail } from "./thumbnail.js";
-import { takeKey } from "./typing.js";
+import { tell } from "./toast.js";
+import { saveShortcuts, takeKey } from "./typing.js";
 
 const NUMBERED = 9;
+const SHORTCUT_AND_WORD = /^[\d+=-]+\p{L}{3}/u; // as "1canals" is, and "35mm" is not
 
 /** The classes as buttons, and a box that finds one or adds one. */
 export class Picker {
   #marked = 0; // the option that Enter takes
   #options = [];
+  #queried = "";
 
   /**
    * `choose` is given a class's id, or a new name, and returns false to refuse it. `leave` takes
    * the focus back. typing.js describes `hold`, and `markOf` says how to draw a keyword.
    */
-  constructor(desk, { choose, leave = () => {}, hold, markOf, isReady = () => true, hasExamples = false }) {
-    Object.assign(this, { desk, choose, leave, hold, markOf, isReady, hasExamples });
+  constructor(desk, { choose, leave = () => {}, hold, holdConfirmation = undefined, markOf, isReady = () => true, hasExamples = false }) {
+    Object.assign(this, { desk, choose, leave, hold, holdConfirmation, markOf, isReady, hasExamples });
     this.chips = make("div.chips", { role: "group", ariaLabel: "Classes" });
     this.box = make("input", { ariaLabel: "Class", autocomplete: "off", dir: "auto" });
     this.box.oninput = () => this.#mark(0);
@@ -34,7 +37,6 @@ export class Picker {
     return {
       typing: (event) => takeKey(this, event),
       "/": () => this.type(""),
-      "-": () => this.#give(this.desk.none),
       " ": document.activeElement === this.box ? () => {} : null,
     };
   }
@@ -123,8 +125,22 @@ export class Picker {
 
   #take(place) {
     const [{ id }, text] = [this.#options[place], this.box.value];
+    const doubt = id === this.typed && id !== this.#queried && this.#doubtAbout(id);
+    if (doubt) {
+      this.#queried = id;
+      return tell(doubt);
+    }
     this.clear();
     if (this.#give(id, Boolean(text)) === false && text) this.type(text);
+  }
+
+  /** Why this may not be meant as a new name. */
+  #doubtAbout(name) {
+    const classes = this.desk.classes();
+    if (classes.some(({ id }) => id === name)) return "";
+    const longer = classes.find(({ label }) => loose(label).startsWith(loose(name)));
+    if (longer) return `Press ↓ for “${longer.label}”, or Enter again to add “${name}”.`;
+    return SHORTCUT_AND_WORD.test(name) ? `Is “${name}” one name? Press Enter again if so, or Esc to drop it.` : "";
   }
 
   #give(id, isTyped = false) {
@@ -144,6 +160,7 @@ export class Picker {
     const isMine = steps ? this.box.value && !event.ctrlKey && !event.metaKey : this.box.value || this.isTyping;
     if (event.isComposing || !isMine || !(steps || event.key === "Escape")) return;
     event.preventDefault();
+    saveShortcuts();
     if (steps) return this.#mark(this.#marked + steps);
     this.clear();
     this.leave();

@@ -22,7 +22,7 @@ export class Viewer {
     this.image = make("img", { alt: "" });
     watch(this.image);
     this.tabs = make("div.field-tabs", { role: "group", ariaLabel: "Fields", hidden: bench.desks.length < 2 });
-    this.confirm = button(".confirm", () => labelling.confirm(), "Confirm", kbd(KEYS.confirm));
+    this.confirm = button(".confirm", () => labelling.holdConfirmation().save(), "Confirm", kbd(KEYS.confirm));
     this.path = make("code");
     this.title = make("h2", { tabIndex: -1 }, "Which class is it?");
     this.place = make("span.count");

@@ -15,7 +15,7 @@ import { Labelling } from "./labelling.js";
 import { Picker } from "./picker.js";
 import { Rows } from "./rows.js";
 import { isInWindow } from "./sight.js";
-import { saveNumbers } from "./typing.js";
+import { saveShortcuts } from "./typing.js";
 import { Viewer } from "./viewer.js";
 
 const LONG_NAME = 13; // characters, which is all that one line of the narrowest card holds
@@ -48,6 +48,7 @@ export class Workbench {
     const choosing = {
       choose: (id, isTyped) => labelling.give(id, isTyped),
       hold: (id) => labelling.hold(id),
+      holdConfirmation: () => labelling.holdConfirmation(),
       markOf: (id) => markOf(id, this.keywordsAimedAt ?? []),
     };
     this.viewer = new Viewer(this, choosing);
@@ -82,8 +83,6 @@ export class Workbench {
     if (!grid.current) return {};
     const field = (steps) => () => this.activate(desks.at((desks.indexOf(this.desk) + steps) % desks.length));
     const anywhere = {
-      "+": () => labelling.confirm(),
-      "=": () => labelling.confirm(),
       "mod+arrowright": this.desk.skip && (() => labelling.skip()),
       "mod+arrowup": field(-1),
       "mod+arrowdown": field(1),
@@ -103,7 +102,7 @@ export class Workbench {
 
   /** Sections that say `isGroup` are rows to be named. */
   show(sections) {
-    saveNumbers();
+    saveShortcuts();
     this.viewer.close();
     if (this.grid.current) this.picker.clear();
     this.grid.show(sections);
