@@ -199,6 +199,12 @@ def test_from_a_catalogue_and_keywords_to_every_export_and_again(home, enter, tm
 
         project.field("colour").label({files[1]: "green"})
         colours[files[1].name] = "green"
+        if not again:
+            page.reload()
+            page.wait_for_selector("[data-job=table]:has-text('Your work has changed')")
+            settle(page, ".ways")
+            assert not page.is_checked("text=that the model is sure of")
+            assert not page.is_visible("text=Download it again")
 
     page.uncheck(".standing:has(h3:has-text('keywords')) input")
     page.click("text=Choose a file")
@@ -225,8 +231,11 @@ def test_folders_a_list_of_names_and_lightrooms_warning(home, enter, train, tmp_
     (names := tmp_path / "names.csv").write_text("label,description\n蓝,a blue field\n", "utf-8")
     page.click("#classes-step")
     page.click("text=Add classes")
+    page.keyboard.type("owl, fox")
+    page.click("dialog .primary")
+    page.wait_for_selector("text=Are these 2 names?")
     give_file(page, names)
-    expect(page.locator("textarea")).to_have_value("蓝", timeout=60_000)
+    expect(page.locator("textarea")).to_have_value("owl\nfox\n蓝", timeout=60_000)
     page.click("dialog .primary")
     page.wait_for_selector(".class-list >> text=a blue field")
 

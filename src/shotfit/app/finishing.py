@@ -35,7 +35,13 @@ def outlook(project: Project) -> dict[str, Any]:
             "folder": str(folder),
             "is_sorted": sorting.is_sorted_folder(folder),
         }
-    return {"fields": fields, "copies": len(gallery.held) - len(gallery)}
+    choice = project.database.settings.get("exports_unchecked")
+    return {"fields": fields, "copies": len(gallery.held) - len(gallery), "choice": choice}
+
+
+def choose_unchecked(project: Project, unchecked: bool) -> None:
+    """Kept, or the next export would take back the keywords and folders that this one gives."""
+    project.database.set(exports_unchecked=unchecked)
 
 
 def save_table(request: Request, fields: list[int], unchecked: bool = False) -> int:
@@ -214,6 +220,6 @@ def _root(project: Project) -> Path:
 
 
 ROUTES = calls(
-    *(outlook, save_table, save_report, save_model),
+    *(outlook, choose_unchecked, save_table, save_report, save_model),
     *(sort_into, before_tagging, tag_files, tag_catalogue),
 )

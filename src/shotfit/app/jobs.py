@@ -46,12 +46,14 @@ class Job:
     """One piece of work. A later job of the same `kind` takes its place.
 
     Attributes:
+        revision: Of the work when it began. What it made is out of date at any other.
         kept: What it leaves for later jobs.
     """
 
     id: int
     kind: str
     title: str
+    revision: int
     done: int = 0
     total: int = 0
     state: str = "running"  # then "done", "failed" or "cancelled"
@@ -66,7 +68,8 @@ class Job:
         self.done, self.total = done, total
 
     def shown(self) -> dict[str, object]:
-        facts = {name: getattr(self, name) for name in ("id", "kind", "title", "done", "total")}
+        names = "id", "kind", "title", "revision", "done", "total"
+        facts = {name: getattr(self, name) for name in names}
         result = self.result
         outcome = {"words": result.words, "notes": result.notes}
         return facts | outcome | {"state": self.state, "file": result.file and result.file.name}
@@ -88,7 +91,8 @@ class Jobs:
         with self._lock:
             if kind and any(job.kind == kind and job.state == "running" for job in self._jobs):
                 raise ShotfitError("That is being done already. Wait for it, or press Cancel.")
-            self._jobs.append(job := Job(len(self._jobs), kind, title))
+            job = Job(len(self._jobs), kind, title, self._project.database.revision)
+            self._jobs.append(job)
         threading.Thread(target=self._run, args=[job, work, if_cancelled], daemon=True).start()
         return job.id
 

@@ -8,6 +8,7 @@ import { call, transfer } from "./api.js";
  * @property {number} id
  * @property {string} kind
  * @property {string} title
+ * @property {number} revision
  * @property {number} done
  * @property {number} total
  * @property {"running" | "done" | "failed" | "cancelled"} state

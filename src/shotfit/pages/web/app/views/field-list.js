@@ -7,6 +7,7 @@ import { ask } from "../../components/question.js";
 import { tell } from "../../components/toast.js";
 import { hasSeveralFields, nouns, now } from "../fields.js";
 import { heading } from "../layout.js";
+import { namesIn } from "../names.js";
 import { decide, showField } from "../store.js";
 
 /** @import { Field } from "../fields.js" */
@@ -29,7 +30,7 @@ export function addField(multiple = false) {
     "The model starts to guess from these alone, and you can add more as you go. " +
     "A keyword can have levels: Places|France|Paris.";
   async function act() {
-    const values = { name: name.value, multiple: boxes[1].checked, names: names.value.split("\n") };
+    const values = { name: name.value, multiple: boxes[1].checked, names: namesIn(names) };
     await decide("add_field", values);
     history.replaceState(null, "", "#teach");
     showField(Math.max(...now().fields.map(({ id }) => id)));

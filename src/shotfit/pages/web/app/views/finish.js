@@ -15,6 +15,8 @@ import { WAYS } from "./ways-out.js";
  * @typedef {import("./ways-out.js").Terms} Terms
  */
 
+const STALE = "Your work has changed since you last did this. Do it again to bring it up to date.";
+
 /** @returns {{fields: Field[], revision: number, is_reading: boolean}} */
 const now = () => /** @type {any} */ (store.now);
 
@@ -77,7 +79,7 @@ function standing(field, box) {
     "section.panel.standing",
     {},
     box,
-    Boolean(field.sentence) && make("p.promise", {}, field.sentence),
+    Boolean(field.sentence) && make(field.counts.assured ? "p.promise" : "p", {}, field.sentence),
     tally(field),
     make("div.toolbar", {}, whatIsLeft(field)),
     field.disputed > 0 && make("p.notice.bad", {}, disputes),
@@ -100,8 +102,12 @@ function row({ kind, title, words, verb, go }, terms) {
     update() {
       const job = jobs.latest.get(kind);
       const isRunning = job?.state === "running";
-      const wait = make("p.soft", {}, `${job?.title}. You can go on working meanwhile.`);
-      refill(result, [job?.id, job?.state], () => (isRunning ? [wait] : outcome(job)));
+      const isStale = job?.state === "done" && job.revision !== now().revision;
+      refill(result, [job?.id, job?.state, isStale], () => {
+        if (isRunning)
+          return [make("p.soft", {}, `${job.title}. You can go on working meanwhile.`)];
+        return isStale ? [make("p.stale", {}, STALE)] : outcome(job);
+      });
     },
   };
 }
@@ -115,10 +121,13 @@ export function finish() {
   let shownFor = "";
   const chosen = () =>
     now().fields.filter(({ id }, _, all) => all.length === 1 || !leftOut.has(id));
-  const unchecked = make("input", {
-    checked: !now().fields.some((own) => own.sentence),
-    onchange: paint,
-  });
+  const unchecked = make("input");
+  let hasChosen = false;
+  unchecked.onchange = () => {
+    hasChosen = true;
+    paint();
+    return call("choose_unchecked", { unchecked: unchecked.checked });
+  };
   const [top, extra, summary] = [make("div.stacked"), make("span"), make("p", { id: "summary" })];
   const choice = Object.assign(tickBox(unchecked, extra), { hidden: true });
   const terms = () => ({
@@ -137,10 +146,10 @@ export function finish() {
     const fields = chosen();
     const guesses = (/** @type {Field} */ { id }) => outlook?.fields[id]?.unchecked ?? 0;
     const more = fields.reduce((sum, own) => sum + guesses(own), 0);
-    const parts = fields.map((own) => {
+    const parts = fields.map((own, place) => {
       const count = own.counts.mine + own.counts.assured + (unchecked.checked ? guesses(own) : 0);
       const where = now().fields.length > 1 ? ` in “${own.name}”` : "";
-      return `${number(count)} of ${counted(own.counts.total, "picture")}${where}`;
+      return `${number(count)}${place ? "" : ` of ${counted(own.counts.total, "picture")}`}${where}`;
     });
     const copies = outlook?.copies
       ? ` Copies of a picture (${number(outlook.copies)} more files) get the same.`
@@ -169,6 +178,7 @@ export function finish() {
     () => call("outlook"),
     (/** @type {Outlook} */ found) => {
       outlook = found;
+      if (!hasChosen) unchecked.checked = found.choice ?? !now().fields.some((own) => own.sentence);
       paint();
     },
   );

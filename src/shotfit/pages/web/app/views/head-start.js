@@ -6,6 +6,7 @@ import { call } from "../api.js";
 import { nouns } from "../fields.js";
 import { follow, outcome, upload } from "../jobs.js";
 import { decide, refresh, store } from "../store.js";
+import { namesIn } from "../names.js";
 import { encodingChoice, startFrom, tableBox } from "./preview.js";
 
 export function addClasses(afterwards = () => {}) {
@@ -35,7 +36,7 @@ export function addClasses(afterwards = () => {}) {
     body: [field("One name on each line", names, hint), field("Or fill them in from a list", file), encoding],
     verb: "Add",
     act() {
-      const values = { names: names.value.split("\n") };
+      const values = { names: namesIn(names) };
       const added = descriptions ? call("add_described", { ...values, descriptions }).then(refresh) : decide("add_classes", values);
       return added.then(afterwards);
     },

@@ -22,6 +22,7 @@ import { encodingChoice, tableBox } from "./preview.js";
  * @typedef {object} Outlook
  * @property {Record<number, {unchecked: number, folder: string, is_sorted: boolean}>} fields
  * @property {number} copies
+ * @property {boolean | null} choice Whether to include unchecked labels, if the user has said.
  *
  * @typedef {{fields: Field[], unchecked: boolean, outlook: Outlook}} Terms
  * @typedef {{kind: string, title: string, words: string, verb: string, go: (terms: Terms) => unknown}} Way
@@ -198,7 +199,7 @@ export const WAYS = [
   {
     kind: "tag",
     title: "Keywords",
-    words: "A small file beside each picture, for your photo program.",
+    words: "A small file (a sidecar) beside each picture, for your photo program.",
     verb: "Tag the pictures",
     go: tagFiles,
   },
