@@ -91,12 +91,15 @@ def test_a_project_is_found_again_after_each_kind_of_mishap(home, tmp_path):
     app = home.open(project=str(file), folders=[str(moved)])
     assert (known(app.field), app.field.project.folders) == (labels, [moved])
     home.close(app)
+    app = home.open(folders=[str(moved := moved.rename(tmp_path / "disk" / "plates"))])
+    assert (app.field.project.path, list(moved.parent.iterdir())) == (file, [moved])
+    home.close(app)
 
     elsewhere = file.rename(tmp_path / "disk" / "work.shotfit-project")
     assert home.call("missing", path=str(file)) == "file"
     assert known(home.open(project=str(elsewhere)).field) == labels
     home.call("unlist", path=str(file))
-    assert titles(home) == ["scans"]
+    assert titles(home) == ["plates"]
 
 
 def test_a_tab_left_open_decides_nothing_in_the_next_project(home, tmp_path):
@@ -242,3 +245,17 @@ def test_the_icon_runs_the_launcher_from_a_path_with_spaces(run, tmp_path, monke
     entry = entry["Desktop Entry"]
     assert shlex.split(entry["Exec"]) == [python, "-P", "-X", "utf8", "-m", launcher.__name__]
     assert (entry["Terminal"], Image.open(entry["Icon"]).size) == ("false", (512, 512))
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="only Windows has a Start menu")
+def test_the_icon_in_the_start_menu_opens_no_console(run, tmp_path, monkeypatch):
+    from win32com.client import Dispatch
+
+    monkeypatch.setattr("platformdirs.user_applications_path", lambda: tmp_path)
+    monkeypatch.setattr("platformdirs.user_data_path", lambda *_, **__: tmp_path)
+    monkeypatch.setattr(sys, "prefix", str(tmp_path))  # Within conda it is a batch file.
+    assert "Start menu" in run("shortcut").out
+    link = Dispatch("WScript.Shell").CreateShortcut(str(tmp_path / "shotfit.lnk"))
+    assert link.TargetPath.strip('"').endswith("pythonw.exe")
+    assert link.Arguments.split() == ["-P", "-X", "utf8", "-m", launcher.__name__]
+    assert Image.open(link.IconLocation.removesuffix(",0")).format == "ICO"

@@ -3,7 +3,7 @@
 import itertools
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -110,14 +110,14 @@ class Home:
         self.opened[place] = own = Opened(project, opening or Opening(), place, Jobs(project))
         return own
 
-    def open(self, asked: Opening) -> Opened:
+    def open(self, asked: Opening, recent: Sequence[Path] = ()) -> Opened:
         """One that is open already stays so, unless it is asked for with other settings."""
         classes = read_classes(Path(asked.classes), asked.encoding) if asked.classes else ()
         known = _known(asked)
         with self._lock:
             self.wait_for_closing()
             folders = archive_folders(asked.folders)
-            path = os.path.realpath(asked.project or project_of(folders))
+            path = os.path.realpath(asked.project or project_of(folders, recent))
             if own := next((o for o in self.opened.values() if str(o.project.path) == path), None):
                 given = asked.model_dump(exclude_defaults=True, exclude={"folders", "project"})
                 if given.items() <= own.settings.items() and {*folders} <= {*own.project.folders}:
@@ -231,7 +231,9 @@ def open_project(
         if asked.project:
             asked.project = str(whole_path(asked.project))
         if asked.folders or asked.project:
-            own = home.open(asked)
+            # A command is told of such a project, and can name it.
+            listed = [] if is_command else [Path(own.path) for own in memory.read().projects]
+            own = home.open(asked, listed)
         elif opened := list(home.opened.values()):
             own = opened[-1]
         else:

@@ -35,8 +35,11 @@ def archive_folders(given: Sequence[StrPath]) -> list[Path]:
     return list(dict.fromkeys(Path(folder).resolve() for folder in given))
 
 
-def project_of(folders: Sequence[Path]) -> Path:
-    """The project that has these pictures, or else the usual place for a new one."""
+def project_of(folders: Sequence[Path], recent: Sequence[Path] = ()) -> Path:
+    """The project that has these pictures, or else the usual place for a new one.
+
+    If they have moved, that is one beside them or among the user's `recent` projects.
+    """
     first, own = folders[0], platformdirs.user_data_path("shotfit", False)
     usual = first.parent / f"{first.name}{SUFFIX}"
     if not usual.exists() and (is_within(usual, folders) or not os.access(first.parent, os.W_OK)):
@@ -52,6 +55,7 @@ def project_of(folders: Sequence[Path]) -> Path:
 
     places = dict.fromkeys([*(folder.parent for folder in folders), own])
     near = [project for place in places for project in sorted(place.glob(f"*{SUFFIX}"))]
+    near += filter(os.path.isfile, recent)
     found = []
     for project in dict.fromkeys([*near, *FeatureCache().projects()]):
         with suppress(ShotfitError), inspecting(project) as connection:
