@@ -78,4 +78,7 @@ def _draw_icon() -> Path:
     suffix = {"win32": "ico", "darwin": "icns"}.get(sys.platform, "png")
     file = platformdirs.user_data_path("shotfit", False, ensure_exists=True) / f"shotfit.{suffix}"
     image.resize((_SIDE // 2, _SIDE // 2), Image.Resampling.LANCZOS).save(file)
+    if suffix == "ico":
+        # Windows takes "FILE,INDEX", and pyshortcuts passes on only the name of a file that exists.
+        (file := file.with_name(f"{file.name},0")).touch()
     return file
