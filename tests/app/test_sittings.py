@@ -184,6 +184,7 @@ def test_by_keyboard_alone_and_nothing_moves_until_asked(tab):
     look(page)
     press(page, "+", "3", "Enter", "-", "Control+ArrowRight", "Space", "Shift+ArrowRight")
     type_class(page, "gre")  # which only begins like "green"
+    press(page, "Enter")
     yours(page, 10)
     given = [guesses[0], "red", "None of these", "Set aside", "gre", "gre"]
     assert (names(page), texts(page, ".card .label")) == (shown, given + guesses[6:])

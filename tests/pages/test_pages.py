@@ -158,7 +158,7 @@ def test_a_double_click_decides_at_most_once(review):
 
 def test_a_new_name_that_begins_like_an_old_one_is_new(review):
     page = review(ROWS)
-    for name in "ca", " DOG ", "None_of_these":
+    for name in "ca\n", " DOG ", "None_of_these":  # The first is queried once.
         type_class(page, name)
     with page.expect_download() as download:
         press(page, "Control+s")
@@ -255,7 +255,7 @@ def test_both_pages_pass_axe_and_fit_the_window(review, visit, width, scheme):
         each.set_viewport_size({"width": width, "height": 800})
         each.emulate_media(color_scheme=scheme, reduced_motion="reduce")
     glance(page)
-    press(page, "+", "Space")
+    press(page, "+", "F2", "Space")
     assert violations(page) + violations(report) == []
     press(page, "Enter")
     assert violations(page) == []
@@ -268,7 +268,7 @@ def test_a_browser_that_stores_nothing_says_so_and_still_downloads(run, visit, p
     page.evaluate("() => { Storage.prototype.setItem = () => { throw new Error('full') } }")
     glance(page)
     press(page, "+")
-    assert page.is_visible("#unsaved")
+    page.wait_for_selector("#unsaved")
     assert list(downloaded(page, "mine.csv").values()) == ["cat"]
 
 

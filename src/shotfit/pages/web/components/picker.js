@@ -7,7 +7,7 @@ import { tell } from "./toast.js";
 import { saveShortcuts, takeKey } from "./typing.js";
 
 const NUMBERED = 9;
-const SHORTCUT_AND_WORD = /^[\d+=-]+\p{L}{3}/u; // as "1canals" is, and "35mm" is not
+const SHORTCUT_AND_WORD = /^[+=-]\d*\p{L}|^\d+\p{L}{3}/u; // as "1canals" is, and "35mm" is not
 
 /** The classes as buttons, and a box that finds one or adds one. */
 export class Picker {
