@@ -291,16 +291,16 @@ def _spelled_alike(said: list[Answer], sheet: Catalogue, classes: Collection[str
     """
     counts = Counter(tidy(answer.label) for answer in said)
     known = {*classes, *(tidy(answer.label) for answer in said if answer.is_guess)}
+    if (at := prediction_columns(sheet).get("model")) is not None:  # A page spells as its model.
+        pages = predictions.REVIEWED, predictions.SAMPLED
+        picked = {number for number, cells in sheet.rows() if cell_at(cells, at) in pages}
+        known |= {tidy(answer.label) for answer in said if answer.line in picked}
     if lists := [label for label in counts if has_semicolon(label) and label not in known]:
         raise SeveralLabelsError(
             f"{sheet.path} has '{lists[0]}', which reads as several keywords. For a model of "
             f"keywords, fit with {either('--multi-label', 'Auto(multi_label=True)')}. If it is one "
             f"class, write it without the semicolon, or list it in {flag('classes')}."
         )
-    if (at := prediction_columns(sheet).get("model")) is not None:  # A page spells as its model.
-        pages = predictions.REVIEWED, predictions.SAMPLED
-        picked = {number for number, cells in sheet.rows() if cell_at(cells, at) in pages}
-        known |= {tidy(answer.label) for answer in said if answer.line in picked}
     twins = Counter(map(loose, known))
     spellings = commonest_spellings(counts).items()
     names = {old: new for old, new in spellings if old != new and twins[loose(old)] < 2}
