@@ -38,7 +38,7 @@ def archive_folders(given: Sequence[StrPath]) -> list[Path]:
 def project_of(folders: Sequence[Path], recent: Sequence[Path] = ()) -> Path:
     """The project that has these pictures, or else the usual place for a new one.
 
-    If they have moved, that is one beside them or among the user's `recent` projects.
+    If they have moved, that is one beside them, or else one of the user's `recent` projects.
     """
     first, own = folders[0], platformdirs.user_data_path("shotfit", False)
     usual = first.parent / f"{first.name}{SUFFIX}"
@@ -55,9 +55,10 @@ def project_of(folders: Sequence[Path], recent: Sequence[Path] = ()) -> Path:
 
     places = dict.fromkeys([*(folder.parent for folder in folders), own])
     near = [project for place in places for project in sorted(place.glob(f"*{SUFFIX}"))]
-    near += filter(os.path.isfile, recent)
-    found = []
-    for project in dict.fromkeys([*near, *FeatureCache().projects()]):
+    found, far = list[Path](), list[Path]()
+    for project in dict.fromkeys(
+        [*near, *filter(os.path.isfile, recent), *FeatureCache().projects()]
+    ):
         with suppress(ShotfitError), inspecting(project) as connection:
             had = list(map(Path, (settings := settings_in(connection)).get("folders", ())))
             has_moved = settings.get("path", str(project)) != str(project)
@@ -65,10 +66,10 @@ def project_of(folders: Sequence[Path], recent: Sequence[Path] = ()) -> Path:
             if any(_shares(connection, folder, folder) for folder in folders if folder in had):
                 found.append(project)
             elif any(_successor(connection, old, folders) for old in vacated):
-                if project in near:
-                    found.append(project)
-                else:
-                    warn(f"{project} has work on these pictures: give it as {flag('project')}.")
+                (found if project in near else far).append(project)
+    found = found or [project for project in far if project in recent]
+    for project in (project for project in far if project not in found):
+        warn(f"{project} has work on these pictures: give it as {flag('project')}.")
     if len(found) > 1:
         raise ShotfitError(
             f"{listed(found)} all have these pictures. Give one as {flag('project')}."
