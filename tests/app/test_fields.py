@@ -111,7 +111,6 @@ def test_two_fields_and_keywords_from_nothing_to_a_workbook_and_sidecars(serve, 
 
 def test_all_fields_are_accepted_and_undone_as_one_step(tab):
     labels, warmth = with_warmth(tab)
-    tab.page.set_viewport_size({"width": 1366, "height": 850})
     page = tab.show("teach?way=all")
     shown = names(page)
     look(page)

@@ -14,6 +14,7 @@ import { settled, store } from "../store.js";
 import { headStart } from "./head-start.js";
 
 const COUNT = 12;
+const LEAST_HEIGHT = 110; // pixels, below which it is better to scroll
 
 // Side by side, a wrong one stands out.
 const byGuess = (a, b) => (guessOf(a) ?? 0) - (guessOf(b) ?? 0);
@@ -33,6 +34,15 @@ function wording(desks, hasGuesses) {
   return hasGuesses
     ? ["Are these right?", "Click any that is wrong, and choose its class. Then accept the rest."]
     : ["What are these?", "Click some pictures, and name their class. With two classes, the model starts to guess."];
+}
+
+/** Makes the pictures lower, if the whole screenful then fits and can be accepted at once. */
+function fit({ grid, scroller }) {
+  grid.element.style.removeProperty("--picture-height");
+  const bottoms = new Set(grid.cards.map((card) => card.element.getBoundingClientRect().bottom));
+  const excess = Math.max(...bottoms) + 12 - scroller.getBoundingClientRect().bottom;
+  const height = grid.cards[0]?.image.height - excess / bottoms.size;
+  if (excess > 0 && height >= LEAST_HEIGHT) grid.element.style.setProperty("--picture-height", `${height}px`);
 }
 
 export const questions = (top) => asking(top, [deskOf()], "questions", "show");
@@ -61,6 +71,7 @@ function asking(top, desks, next, again) {
     [title.hidden, empty.hidden] = [!found.length, found.length > 0];
     bench.focusUnlessTyping();
     update();
+    fit(bench);
   }
 
   function update() {
