@@ -9,6 +9,7 @@ from sitting import colour, known, teach, write_archive
 
 from shotfit.app.jobs import Job
 from shotfit.common.errors import Wording, flag
+from shotfit.features.encoder import not_finite
 
 
 @pytest.fixture
@@ -122,3 +123,4 @@ def test_the_app_names_a_control_where_a_command_names_a_flag(as_command, monkey
     assert flag("encoding") == "--encoding"
     monkeypatch.setattr(Wording, "is_app", True)
     assert flag("encoding") == "“Encoding”"
+    assert "--" not in not_finite("its features")

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from shotfit.backbones import Backbone
-from shotfit.common.errors import UnreadableImageError, flag
+from shotfit.common.errors import UnreadableImageError, flag, in_app
 from shotfit.common.streams import batches, prefetched
 from shotfit.features.cache import FeatureCache
 from shotfit.features.encoding import Encoding
@@ -128,7 +128,9 @@ def _has_pixels(images: list[Passing]) -> bool:
 
 
 def not_finite(what: str) -> str:
-    return (
+    return in_app(
+        "the model cannot make sense of it. If that goes for many pictures, choose another "
+        "“Model”, in Settings.",
         f"{what} are not finite numbers. Try {flag('precision', 'fp32')}; if that does not help, "
-        "the weights are damaged."
+        "the weights are damaged.",
     )

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
-from shotfit.common.errors import ShotfitError, UnreadableImageError
+from shotfit.common.errors import ShotfitError, UnreadableImageError, in_app
 from shotfit.images import formats
 from shotfit.images.cloud import NOT_HERE, is_in_cloud
 from shotfit.images.limits import TOO_LARGE, RefusedError, room_for
@@ -178,7 +178,11 @@ def _why_unidentified(start: bytes) -> str:
     if not start:
         return "the file is empty."
     if formats.HEIC.match(start) and "HEIF" not in formats.PILLOW_FORMATS:
-        return "HEIC images need an extra: pip install '.[heic]' in shotfit's folder."
+        return in_app(
+            "this copy of shotfit was installed without HEIC. Save it as JPEG, or install again "
+            "with the line in shotfit's README.",
+            "HEIC images need an extra: pip install '.[heic]' in shotfit's folder.",
+        )
     if formats.SIGNATURE.match(start):
         return "the image is damaged, or of a kind that cannot be decoded. Save it as PNG or JPEG."
     return "it is not an image in a known format. Save it as PNG or JPEG."

@@ -55,9 +55,10 @@ function paintShares({ states, pictures: readable }) {
     make("span", {}, make("b", {}, number(pictures)), pictures === 1 ? " picture" : " pictures"),
     ...parts
       .filter(([, , count]) => count)
-      .map(([kind, name, count]) =>
-        make(`span.${kind}`, {}, make("b", {}, number(count)), ` ${name.toLowerCase()}`),
-      ),
+      .map(([kind, name, count]) => {
+        const words = [make("b", {}, number(count)), ` ${name.toLowerCase()}`];
+        return make(`span.${kind}`, {}, kind === "unreadable" ? make("a", { href: "#browse?state=unreadable" }, words) : words);
+      }),
   ]);
 }
 

@@ -21,11 +21,11 @@ function stateOptions({ states, pictures, advice, outside }, chosen) {
     .filter(([state]) => ALWAYS_LISTED.includes(state) || states[state] || state === chosen)
     .map(([state, name]) => [state, name, states[state]]);
   const examples = outside ? [["outside", "Examples from elsewhere", outside]] : [];
-  return [[null, "All", pictures], ["left", "Still to do", advice.left], ...listed, ...examples, ["copies", "Near copies"]];
+  return [[null, states.unreadable ? "All readable" : "All", pictures], ["left", "Still to do", advice.left], ...listed, ...examples, ["copies", "Near copies"]];
 }
 
 export function browse(query, kept) {
-  const wanted = { state: null, words: "", like: query.get("like"), ...kept?.wanted, start: 0 };
+  const wanted = { state: query.get("state"), words: "", like: query.get("like"), ...kept?.wanted, start: 0 };
   const chosen = kept?.chosen ?? { [store.now.field.id]: query.get("class") };
   let listing = null;
 

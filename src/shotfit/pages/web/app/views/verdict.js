@@ -32,11 +32,11 @@ function outcome(now) {
   const share = (kind) => make(`span.${kind}`, { style: `width: ${(100 * states[kind]) / pictures}%` });
   const title = check.passed ? "The check has passed" : check.is_stopped ? "You gave the check up" : "The check did not pass";
   const score = now.multiple
-    ? `The model had given no wrong keyword to ${number(check.right)} of the ${counted(check.answered, "picture")} that you answered for.`
-    : `The model had guessed ${number(check.right)} of ${counted(check.answered, "answer")}.`;
+    ? `You answered for ${counted(check.answered, "picture")}. On ${number(check.right)}, all of the model’s keywords were right.`
+    : `The model’s guess was right for ${number(check.right)} of the ${counted(check.answered, "picture")} that you answered for.`;
   return [
     heading(title, check.answered > 0 && score),
-    make("p.panel.sentence", { id: "sentence" }, sentence),
+    make(states.assured ? "p.panel.sentence.assures" : "p.panel.sentence", { id: "sentence" }, sentence),
     make("div.shares", { ariaHidden: true }, ["mine", "none", "assured", "skipped"].map(share)),
     states.assured > 0 && make("p.soft", {}, "“90% assurance” means that the chance of a false promise is at most one in ten, over all your checks."),
     make("p", {}, advice.sentence),
