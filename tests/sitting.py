@@ -78,3 +78,18 @@ def renumber(paths):
     for old, new in zip(paths[-2::-1], paths[:0:-1], strict=True):
         old.rename(new)
     spare.rename(paths[0])
+
+
+def contents(project):
+    """As JSON, what must outlast a release: each field's classes, labels and promise."""
+
+    def of(field):
+        rows = [row for row in field.rows() if row.status != "unsure"]
+        promises = field.checks.promises(project.whole())
+        return {
+            "classes": field.classes,
+            "rows": {Path(r.path).name: f"{r.status} {r.reason} {sorted(r.labels)}" for r in rows},
+            "most mistakes": [int(promise.most_wrong) for promise in promises],
+        }
+
+    return {field.name: of(field) for field in project.fields()}

@@ -24,7 +24,7 @@ pytestmark = [
 WRITERS = ("writer.py", "checkpoints.py", "sorting.py", "common/files.py")
 
 
-def stopped(command, draw, how=signal.SIGKILL):
+def stopped(command, draw, how=9):  # SIGKILL, which Windows cannot name
     """Runs the command in a fork, and signals it at a random line of the code that writes."""
     shutil.copytree(".", "../rehearsal", symlinks=True)
     with contextlib.chdir("../rehearsal"):

@@ -77,7 +77,7 @@ def test_the_risks_of_all_tries_add_up_to_a_tenth():
 
 @pytest.mark.parametrize("rate", [0.02, 0.04])
 def test_a_forecast_agrees_with_real_checks(rate, monkeypatch):
-    monkeypatch.setattr(sequential, "_DOUBT_SHAPE", 1e6)
+    monkeypatch.setattr(sequential, "DOUBT_SHAPE", 1e6)
     monkeypatch.setattr(sequential, "_waits", sequential._waits.__wrapped__)
     random, terms = np.random.default_rng(1), Terms(2048, 0.95, 0.07)
     passed, answers, _ = np.mean([ending(terms, random.random(700) < rate) for _ in range(300)], 0)
