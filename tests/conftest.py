@@ -1,3 +1,4 @@
+import contextlib
 import csv
 import gc
 import os
@@ -23,6 +24,15 @@ LONGEST = "test_devices", "test_docs", "test_export", "test_cluster", "test_cont
 
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.stem not in LONGEST)
+
+
+def pytest_configure():
+    """Where links cannot be made, a test is skipped at its first one."""
+    with tempfile.TemporaryDirectory() as folder:
+        with contextlib.suppress(OSError):
+            Path(folder, "link").symlink_to("file")
+        if not Path(folder, "link").is_symlink():
+            os.symlink = lambda *_, **__: pytest.skip("there are no symbolic links here")
 
 
 @pytest.fixture(scope="session", autouse=True)

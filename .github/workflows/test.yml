@@ -1,4 +1,4 @@
-# Untried: this workflow has never run. The tests have run only on Linux, through .ci/run.
+# Untried: this workflow has never run. The tests have run only through .ci/run and .ci/wine.
 name: Test
 
 on:
@@ -36,6 +36,7 @@ jobs:
       - name: Style, layers, types and the site
         if: runner.os == 'Linux'
         run: |
+          npm ci && npm run lint
           ruff check .
           ruff format --check .
           lint-imports

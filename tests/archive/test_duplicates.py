@@ -138,7 +138,7 @@ def test_the_command_gives_a_row_for_each_picture_with_a_copy(run, siglip):
     expected = [("a/1.jpg", 1), ("a/猫.jpg", 1), ("a/3.jpg", 2), ("a/4.jpg", 2)]
     search = "search", "a", "--duplicates", "--backbone", siglip
     printed = csv.DictReader(io.StringIO(run(*search).out))
-    assert [(row["path"], int(row["group"])) for row in printed] == expected
+    assert [(Path(row["path"]).as_posix(), int(row["group"])) for row in printed] == expected
     Path("a/bad.jpg").write_bytes(b"no")
     assert "4 of 6 images have a copy, in 2" in run(*search, "-o", "copies.jsonl", code=3).out
     lines = Path("copies.jsonl").read_text("utf-8").splitlines()

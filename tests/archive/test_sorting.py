@@ -89,7 +89,7 @@ def test_a_changed_copy_is_not_overwritten(run, predicted):
 def test_unreadable_images_are_named_and_the_rest_are_filed(run, predicted):
     predicted([*ROWS, ("a/cut.png", "", "", "error")])
     Path("a/2.png").unlink()
-    printed = run("sort", "labels.csv", "-o", "sorted", "--link", code=3)
+    printed = run("sort", "labels.csv", "-o", "sorted", code=3)
     assert all(name in printed.err for name in ("cut.png", "2.png"))
     assert len(list(Path("sorted").glob("*/*"))) == 6
 

@@ -24,6 +24,10 @@ def sample(run, predicted):
     return [row.path for row in read_rows("sample.csv")]
 
 
+def count(label, paths):
+    return sum(Path(path).parent.name == label for path in paths)
+
+
 def answer(paths, name="answers.csv"):
     lines = (f"{Path(path).resolve()},{Path(path).parent.name},1,known,\n" for path in paths)
     Path(name).write_text("path,label,confidence,status,error\n" + "".join(lines))
@@ -38,8 +42,8 @@ def test_from_the_sample_to_the_assured_rows(run, sample):
     ok = [row.path for row in rows if row.status == "ok"]
     assert len(rows) == 151
     assert len(ok) >= 60
-    assert sum("/cat/" in path for path in ok) >= 0.85 * len(ok)
-    assert f"right on {sum('/cat/' in path for path in sample)} of the 60" in said
+    assert count("cat", ok) >= 0.85 * len(ok)
+    assert f"right on {count('cat', sample)} of the 60" in said
     assert f"60 by you, and {len(ok)} by the model, of which at least 85% are right" in said
     assert json.loads(run(*AUDIT, *answer(sample), "--json").out)["assured"] == len(ok)
 
@@ -55,7 +59,7 @@ def test_answers_come_as_any_data(run, sample):
 
 
 def test_guesses_are_not_answers(run, sample):
-    run("sort", "sample.csv", "--link", "-o", "sorted")
+    run("sort", "sample.csv", "-o", "sorted")
     for guesses in "sample.csv", "labels.csv", "sorted":
         assert "guesses, not answers" in run(*AUDIT, "--answers", guesses, code=2).err
 
@@ -67,7 +71,7 @@ def test_a_sample_corrected_in_a_spreadsheet_counts_once_its_rows_are_marked_kno
     Path("edited.csv").write_text(text, "utf-8")
     assert "to 'known'" in run(*AUDIT, "--answers", "edited.csv", code=2).err  # the others
     Path("edited.csv").write_text(text.replace(",ok,", ",known,", 50), "utf-8")
-    typed = sum("/dog/" in path for path in sample[50:])
+    typed = count("dog", sample[50:])
     assert f"Only {50 + typed} of the 60" in run(*AUDIT, "--answers", "edited.csv", code=2).err
     Path("edited.csv").write_text(text.replace(",ok,", ",known,"), "utf-8")
     assert run(*AUDIT, "--answers", "edited.csv").out == run(*AUDIT, *answer(sample)).out

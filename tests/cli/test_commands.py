@@ -139,7 +139,7 @@ def test_demo(run, clip):
         ("fit TRAIN -o absent/m", "no folder absent"),
         ("fit TRAIN -o empty", "it is a folder"),
         ("fit TRAIN -o single/red/08.png", "never replaces"),
-        ("fit TRAIN -o m --columns file", "two headers"),
+        ("fit TRAIN -o m --columns file,", "takes headings"),
         ("predict absent TRAIN", "no model file"),
         ("predict MODEL empty", "no images"),
         ("predict MODEL TRAIN -o rows.txt", ".csv or .jsonl"),
@@ -173,6 +173,10 @@ def imported_by(*arguments):
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
     assert all(line.startswith("import time:") for line in lines), "a library is chattering"
     return {line.rpartition("|")[2].strip() for line in lines}
+
+
+def test_help_has_no_escaped_brackets(run):
+    assert "[required]" in run("predict", "--help").out.replace("\\[", "")
 
 
 def test_help_does_not_import_torch():

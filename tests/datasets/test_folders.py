@@ -18,10 +18,7 @@ def draw(*names):
 
 
 def link(name, target):
-    try:
-        Path(name).symlink_to(target, target_is_directory=True)
-    except OSError:
-        pytest.skip("this account may not make links")
+    Path(name).symlink_to(target, target_is_directory=True)
 
 
 def labelled(source, split="train"):

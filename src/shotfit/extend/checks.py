@@ -40,8 +40,10 @@ def check_contract(idea: Method | Adaptation, backbone: StrPath | None = None) -
     quiet = warnings.catch_warnings(action="ignore", category=ShotfitWarning)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name, quiet:
         folder = Path(name)
-        writers = {"clip": miniatures.write_clip, "siglip": miniatures.write_siglip}
-        for path in [backbone] if backbone else [write(folder / k) for k, write in writers.items()]:
+        paths = [backbone] if backbone else []
+        if not backbone:
+            paths += miniatures.write_clip(folder / "a"), miniatures.write_siglip(folder / "b")
+        for path in paths:
             run = suite(idea, path, folder, miniatures.pictures(4), miniatures.pictures(2, 1)[0])
             for check in (key for key in vars(suite) if key.startswith("check_")):
                 getattr(run, check)()

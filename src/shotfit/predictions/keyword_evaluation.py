@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import average_precision_score
 
 from shotfit.common.errors import ShotfitError
 from shotfit.common.labels import Label
@@ -68,6 +67,8 @@ def keyword_evaluation(
         raise ShotfitError(
             "There is nothing to score. Give readable images, each with all its keywords."
         )
+    from sklearn.metrics import average_precision_score  # predict must not wait for it
+
     right, offered, true = (given & has).sum(0), given.sum(0), has.sum(0)
     per_class = {
         labels[at]: KeywordScore(

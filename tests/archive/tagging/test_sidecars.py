@@ -87,6 +87,7 @@ def test_it_takes_turns_with_another_program(exiftool):
 def test_runs_replace_only_our_keyword_and_at_last_leave_every_byte_as_it_was(inside, own):
     Path("a.jpg.xmp").write_bytes(before := packet(inside))
     Path("a.jpg.xmp").chmod(0o640)
+    mode = Path("a.jpg.xmp").stat().st_mode
     for label, written in ("cat", 1), ("cat", 0), ("dog", 1):
         assert tag(label).written == written
         assert subjects() == [*own, label]
@@ -95,7 +96,7 @@ def test_runs_replace_only_our_keyword_and_at_last_leave_every_byte_as_it_was(in
         assert text.count('about="uuid:1"') == text.count("about=")
     assert tag("dog", "unsure").cleared == 1
     assert Path("a.jpg.xmp").read_bytes() == before
-    assert Path("a.jpg.xmp").stat().st_mode & 0o777 == 0o640
+    assert Path("a.jpg.xmp").stat().st_mode == mode
 
 
 def test_an_empty_list_is_filled_and_not_doubled():
@@ -325,8 +326,10 @@ def test_nothing_is_written_in_a_photos_library(way):
 
 
 def test_what_cannot_be_written_is_named_with_its_cause(monkeypatch):
-    def open_elsewhere(*_):
-        raise PermissionError(13, "Access is denied")
+    def open_elsewhere(draft, target):
+        if target.name == "a.jpg.xmp":
+            raise PermissionError(13, "Access is denied")
+        draft.rename(target)
 
     shutil.copy("a.jpg", long := "n" * 250 + ".jpg")
     shutil.copy("a.jpg", "big.jpg")
