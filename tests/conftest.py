@@ -4,7 +4,9 @@ import gc
 import os
 import secrets
 import shutil
+import sys
 import tempfile
+import traceback
 from pathlib import Path
 
 import pytest
@@ -28,11 +30,18 @@ def pytest_collection_modifyitems(items):
 
 def pytest_configure():
     """Where links cannot be made, a test is skipped at its first one."""
+
+    def skip_unless_a_librarys(*_, **__):
+        callers = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe(1)))
+        if "site-packages" in next(name for name in callers if "pathlib" not in name):
+            raise OSError("no symbolic links")
+        pytest.skip("there are no symbolic links here")
+
     with tempfile.TemporaryDirectory() as folder:
         with contextlib.suppress(OSError):
             Path(folder, "link").symlink_to("file")
         if not Path(folder, "link").is_symlink():
-            os.symlink = lambda *_, **__: pytest.skip("there are no symbolic links here")
+            os.symlink = skip_unless_a_librarys
 
 
 @pytest.fixture(scope="session", autouse=True)

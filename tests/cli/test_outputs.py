@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 import warnings
 from pathlib import Path
 
@@ -137,8 +138,8 @@ def test_resuming_through_a_link_or_from_another_folder_adds_nothing(predict, mo
 def test_a_replaced_image_is_labelled_again(predict, flags, output):
     predict(*flags, output=output)
     wanted = sorted((dict(labels(output)) | {"08.png": "blue"}).items())
-    while Path("archive/red/08.png").stat().st_ctime_ns <= Path(output).stat().st_mtime_ns:
-        shutil.copy2("archive/blue/00.png", "archive/red/08.png")  # with the older date
+    time.sleep(0.05)  # for a tick of the disk's clock
+    shutil.copy2("archive/blue/00.png", "archive/red/08.png")  # with the older date
     assert "08.png" in predict("--resume", *flags, output=output).err
     assert labels(output) == wanted
     assert "no new images" in predict("--resume", *flags, output=output).out
