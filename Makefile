@@ -6,7 +6,7 @@ SIDE_BY_SIDE := --numprocesses 3 --dist loadfile --no-loadscope-reorder
 # Many tests start Python anew, so what it compiles must be kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo site lint test test-lowest test-windows
+.PHONY: demo site lint test test-all test-lowest test-windows
 
 demo: .venv/installed
 	$(BIN)/shotfit demo
@@ -23,7 +23,10 @@ lint: .venv/installed-dev node_modules/.package-lock.json
 
 test: .venv/installed-dev
 	$(MAKE) --jobs 2 site lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest $(SIDE_BY_SIDE)
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(SIDE_BY_SIDE) -m "not slow"
+
+test-all: test
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(SIDE_BY_SIDE) -m slow
 
 # Each declared dependency at its lowest version. The tools and the extras are the newest that fit.
 test-lowest: .venv/installed-dev

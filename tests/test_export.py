@@ -1,6 +1,7 @@
 import json
 import re
 import runpy
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ ROOT = Path(__file__).parents[1]
 SHADES = [(130, 55, 125), (45, 125, 140), (130, 120, 55), (0, 0, 0), (255, 255, 0)]
 PICTURES = [*QUERIES[::2], *(picture(shade, 7) for shade in SHADES)]
 SHALLOW = tiny.VISION | {"num_hidden_layers": 2}
+slow = partial(pytest.param, marks=pytest.mark.slow)
 STAGES = {"epochs": 2, "warm_epochs": 1, "settle_epochs": 1}
 
 
@@ -56,15 +58,15 @@ def resnet(tmp_path_factory):
     ("method", "backbone"),
     [
         ("auto", "siglip"),
-        ("probe", "resnet"),
+        slow("probe", "resnet"),
         ("gda", "resnet"),
-        (Tip(alpha=0.5, beta=3), "resnet"),
+        slow(Tip(alpha=0.5, beta=3), "resnet"),
         (MaPLe(**STAGES), "siglip"),
-        (PromptSRC(**STAGES, templates=2), "clip"),
-        (CVTE(epochs=2, text="both", adapter="attention"), "siglip"),
-        (LoRA(epochs=2), "clip"),
-        (MMRL(**STAGES), "clip"),
-        (Skip(**STAGES, lr=0.003), "siglip"),
+        slow(PromptSRC(**STAGES, templates=2), "clip"),
+        slow(CVTE(epochs=2, text="both", adapter="attention"), "siglip"),
+        slow(LoRA(epochs=2), "clip"),
+        slow(MMRL(**STAGES), "clip"),
+        slow(Skip(**STAGES, lr=0.003), "siglip"),
     ],
     ids=lambda value: getattr(value, "name", value),
 )

@@ -39,6 +39,7 @@ def test_a_flower_is_no_dog_but_a_cartoon_dog_is(shared):
 
 
 @pytest.mark.filterwarnings("error::shotfit.ShotfitWarning")
+@pytest.mark.slow
 def test_siglip_2_reads_chinese_names_and_searches(run, shared):
     names = {"dog": "狗", "elephant": "大象", "guitar": "吉他"}
     images = {

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from support import IMAGES, QUERIES, close, fitted, model_of, pixels_of, spy
+from sweeps import sweep
 
 from shotfit import ShotfitError, ShotfitWarning
 from shotfit.adapt import TPT
@@ -23,11 +24,15 @@ from shotfit.training.pixels import TrainingPixels
 METHOD = MaPLe(epochs=2, warm_epochs=0, settle_epochs=0, optimizer="sgd")
 
 
-def test_everything_gives_the_cpus_results_on_a_simulated_device(tmp_path):
+QUICK = "auto or promptsrc or lock or mixing or left_on or suggesting"
+
+
+@pytest.mark.parametrize("part", sweep([QUICK, f"not ({QUICK})"], QUICK), ids=["some", "the rest"])
+def test_everything_gives_the_cpus_results_on_a_simulated_device(tmp_path, part):
     """In a process of its own, because torch cannot forget a device."""
     tests = Path(__file__).parents[1] / "on_simulated_device.py"
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "--basetemp", tmp_path, tests]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    done = subprocess.run([*command, "-k", part], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
 
 

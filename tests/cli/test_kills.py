@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 import torch
 from safetensors.torch import load_file
+from sweeps import sweep
 
 from shotfit.cli import main
 from shotfit.predictions.rows import read_rows
@@ -73,7 +74,7 @@ def files(folder):
     return {path.relative_to(folder): path.read_bytes() for path in found}
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", sweep(range(12), 0, 1, 2, 3))
 def test_predict(run, desk, model, seed):
     draw = random.Random(seed)
     output = Path(draw.choice(["rows.csv", "rows.jsonl"]))
@@ -98,7 +99,7 @@ def test_predict(run, desk, model, seed):
     assert not [*Path().glob("*.partial"), *Path().rglob(".*")]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", sweep(range(6), 0, 1))
 def test_predict_with_a_state(run, desk, model, seed):
     command = ["predict", model, "archive", "--adapt", "tda", "--precision", "fp32", "--resume"]
     run(*command, "-o", "../unbroken.csv", "--state", "../unbroken")
@@ -109,7 +110,7 @@ def test_predict_with_a_state(run, desk, model, seed):
     torch.testing.assert_close(load_file("state"), load_file("../unbroken"), atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", sweep(range(12), 0, 1, 2, 3))
 def test_sort(run, desk, predicted, seed):
     draw = random.Random(seed)
     rows = [(f"{n % 3}/{n // 3}.png", draw.choice("ab"), 1, "ok") for n in range(9)]

@@ -105,7 +105,9 @@ def test_a_resumed_shuffle_keeps_its_order(predict):
     assert list(predict("--shuffle", "--resume")) == list(whole)
 
 
-@pytest.mark.parametrize(("seed", "name"), [(0, "rows.csv"), (1, "rows.jsonl")])
+@pytest.mark.parametrize(
+    ("seed", "name"), [(0, "rows.csv"), pytest.param(1, "rows.jsonl", marks=pytest.mark.slow)]
+)
 def test_a_run_killed_at_random_and_resumed_equals_an_unbroken_one(run, model, seed, name):
     write_folder(Path("archive"), shots=200, seed=2)
     Path("archive/red/cut.png").write_bytes(b"")

@@ -78,6 +78,7 @@ def run_until(folder, arguments, calls):
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="it kills a forked process")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.slow
 def test_killed_anywhere_and_run_again_it_loses_and_doubles_nothing(run, predicted, monkeypatch):
     chance, home = random.Random(0), Path.cwd()
     Path("start").mkdir()

@@ -118,6 +118,7 @@ class TestTwoNodes:
         run(*command, "spread.csv", "--resume", "--ray", nodes.address)
         assert Path("spread.csv").read_bytes() == Path("alone.csv").read_bytes()
 
+    @pytest.mark.slow
     def test_a_benchmark_gives_the_same_runs(self, run, nodes, clip, test):
         command = ["bench", "few-shot", "--data", test, "--backbone", clip, "--precision", "fp32"]
         command += ["--method", "probe", "--method", "coop", "--set", "epochs=2"]
@@ -154,6 +155,7 @@ class TestTwoNodes:
                 list(cluster.map(__import__, ["a_module_that_workers_lack"]))
         assert capsys.readouterr().out == ""
 
+    @pytest.mark.slow
     def test_a_gpu_is_taken_unless_the_device_is_the_cpu(self, nodes):
         def gpus(_):
             return ray.get_runtime_context().get_assigned_resources().get("GPU", 0)
@@ -164,6 +166,7 @@ class TestTwoNodes:
         nodes.remove_node(node)
         assert taken == [1, 1, 0]
 
+    @pytest.mark.slow
     def test_a_node_killed_midway_costs_no_row(self, nodes, classifier, archive):
         paths, expected = find_images(archive), list(classifier.label(archive))
         with connect(nodes.address) as cluster:
@@ -172,6 +175,7 @@ class TestTwoNodes:
             nodes.remove_node(next(iter(nodes.worker_nodes)), allow_graceful=False)
             assert [*early, *rows] == expected
 
+    @pytest.mark.slow
     def test_a_worker_that_lacks_a_file_says_so(self, nodes, classifier, clip, test, tmp_path):
         stranded = labeller(fitted("zeroshot", shutil.copytree(clip, tmp_path / "gone")))
         shutil.rmtree(tmp_path / "gone")

@@ -34,6 +34,7 @@ def package(run, monkeypatch):
         sys.modules.pop(name, None)
 
 
+@pytest.mark.slow
 def test_the_example_is_short_and_keeps_the_contract(package):
     assert len(METHOD.splitlines()) < 40
     check = f"{CHECK}from mine.average import Average\ncheck_contract(Average())"

@@ -6,6 +6,7 @@ import pytest
 import torch
 from every_method import EVERY, TRAINED, brief
 from support import IMAGES, LABELS, QUERIES, batch_for, close, fitted, model_of, spy
+from sweeps import sweep
 
 import shotfit
 from shotfit.backbones import Backbone
@@ -20,12 +21,13 @@ def method(request):
     return brief(request.param)
 
 
-@pytest.mark.parametrize("name", EVERY)
+@pytest.mark.parametrize("name", sweep(EVERY, *METHODS))
 def test_the_contract_is_kept(name, siglip):
     check_contract(brief(EVERY[name]), siglip)
 
 
 @pytest.mark.parametrize("name", METHODS)
+@pytest.mark.slow
 def test_and_on_the_other_family(name, clip):
     check_contract(brief(EVERY[name]), clip)
 

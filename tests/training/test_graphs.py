@@ -8,6 +8,7 @@ import torch
 from every_method import TRAINED, brief
 from simulated_graphs import Cuda, Graph
 from support import QUERIES, close, fitted, model_of, spy
+from sweeps import sweep
 
 from shotfit import ShotfitWarning
 from shotfit.backbones.tower import Tower
@@ -68,7 +69,7 @@ def test_the_stand_in_computes_only_when_replayed_and_only_on_the_same_memory():
         x.sum().item()
 
 
-@pytest.mark.parametrize("name", STEADY)
+@pytest.mark.parametrize("name", sweep(STEADY, "coop", "cocoop", "promptsrc", "lora"))
 def test_every_method_is_captured_and_learns_the_same(name, clip, cuda, both_ways):
     plain, replayed, reasons = both_ways(in_small_batches(TRAINED[name]), clip)
     assert reasons == []
@@ -82,7 +83,7 @@ def test_steps_that_differ_are_never_captured(clip, cuda, both_ways):
     assert cuda.graphs == []
 
 
-@pytest.mark.parametrize("name", ["coop", "promptsrc", "mmrl"])
+@pytest.mark.parametrize("name", sweep(["coop", "promptsrc", "mmrl"], "promptsrc"))
 def test_fresh_views_reach_the_graph(name, siglip, cuda, both_ways):
     method = dataclasses.replace(in_small_batches(TRAINED[name]), lr=0.05)
     plain, replayed, _ = both_ways(method, siglip, recipe="paper")
