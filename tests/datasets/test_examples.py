@@ -236,7 +236,7 @@ REFUSED = {
     "'a', 'b' holds the images": lambda f: f.table(a=f.paths, b=f.labels),
     "Give one of its columns": lambda f: (f.paths, f.table(a=f.labels, b=f.labels)),
     "<NA> cannot be a label": lambda f: (f.paths, pd.Series([None, *f.numbers[1:]], dtype="Int64")),
-    "cannot be a label": lambda f: (f.tensor, torch.eye(3)[f.numbers] / 2),
+    "must hold 1, 0": lambda f: (f.tensor, torch.eye(3)[f.numbers] / 2),
     "12 images but 11 labels": lambda f: (f.tensor, torch.tensor(f.numbers[1:])),
     "Give a label for each image": lambda f: f.tensor,
 }

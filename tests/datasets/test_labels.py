@@ -2,6 +2,7 @@
 
 import random
 import unicodedata
+import os
 from pathlib import Path
 
 import pytest
@@ -30,7 +31,7 @@ MEANINGFUL = {
 
 
 @pytest.mark.usefixtures("empty_folder")
-@pytest.mark.parametrize("mark", [*INVISIBLE, "\x1b[32m"], ids=ascii)
+@pytest.mark.parametrize("mark", [*INVISIBLE, *["\x1b[32m"] * (os.name != "nt")], ids=ascii)
 def test_however_they_arrive(mark):
     spellings = [f"{mark}cat", "cat", f"c{mark}at{mark}", "dog"]
     paths = [Path("d", label, f"{number}.jpg") for number, label in enumerate(spellings)]

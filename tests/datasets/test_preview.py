@@ -19,7 +19,7 @@ ARCHIVE = [Path("archive")]
 def pictures(*names, content=None):
     for name in names:
         Path("archive", name).parent.mkdir(parents=True, exist_ok=True)
-        Path("archive", name).write_text(content or name)
+        Path("archive", name).write_text(content or name, "utf-8")
 
 
 def table(text, *choices, codec="utf-8", **options):
