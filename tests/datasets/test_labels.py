@@ -1,8 +1,8 @@
 """Labels that look the same are one class."""
 
+import os
 import random
 import unicodedata
-import os
 from pathlib import Path
 
 import pytest
