@@ -1,10 +1,12 @@
 """An archive of coloured pictures, and a user who knows their colours."""
 
+import contextlib
 import io
+import time
 from pathlib import Path
 
 import tiny
-from PIL import Image, PngImagePlugin
+from PIL import PngImagePlugin
 
 from shotfit import Project
 
@@ -68,16 +70,19 @@ def add_comment(file, words="seen at dusk"):
         segment = b"\xff\xfe" + (2 + len(words)).to_bytes(2) + words.encode()
         file.write_bytes(content[:2] + segment + content[2:])
     else:
-        (notes := PngImagePlugin.PngInfo()).add_text("Comment", words)
-        Image.open(io.BytesIO(content)).save(file, pnginfo=notes)
+        PngImagePlugin.putchunk(chunk := io.BytesIO(), b"tEXt", b"Comment\0" + words.encode())
+        file.write_bytes(content[:33] + chunk.getvalue() + content[33:])  # after the header
 
 
 def renumber(paths):
     """Each file takes the name of the next."""
-    paths[-1].rename(spare := paths[-1].with_name("spare"))
-    for old, new in zip(paths[-2::-1], paths[:0:-1], strict=True):
-        old.rename(new)
-    spare.rename(paths[0])
+    ring = [paths[-1].with_name("spare"), *reversed(paths)]
+    for new, old in zip(ring, [*ring[1:], ring[0]], strict=True):
+        for _ in range(100):
+            with contextlib.suppress(PermissionError):  # Windows, while the file is being read
+                old.rename(new)
+                break
+            time.sleep(0.05)
 
 
 def contents(project):

@@ -82,6 +82,7 @@ class _Graph(nn.Module):
     def __init__(self, predictor: Predictor) -> None:
         super().__init__()
         self.predictor = predictor
+        self.model = predictor.model  # Older releases of torch trace only a submodule's tensors.
 
     def forward(self, pixels: Tensor) -> Tensor:
         return self.predictor.probabilities(self.predictor.model.image_features(pixels))

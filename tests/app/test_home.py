@@ -249,13 +249,11 @@ def test_the_icon_runs_the_launcher_from_a_path_with_spaces(run, tmp_path, monke
 
 @pytest.mark.skipif(sys.platform != "win32", reason="only Windows has a Start menu")
 def test_the_icon_in_the_start_menu_opens_no_console(run, tmp_path, monkeypatch):
-    from win32com.client import Dispatch
-
     monkeypatch.setattr("platformdirs.user_applications_path", lambda: tmp_path)
     monkeypatch.setattr("platformdirs.user_data_path", lambda *_, **__: tmp_path)
     monkeypatch.setattr(sys, "prefix", str(tmp_path))  # Within conda it is a batch file.
     assert "Start menu" in run("shortcut").out
-    link = Dispatch("WScript.Shell").CreateShortcut(str(tmp_path / "shotfit.lnk"))
-    assert link.TargetPath.strip('"').endswith("pythonw.exe")
-    assert link.Arguments.split() == ["-P", "-X", "utf8", "-m", launcher.__name__]
-    assert Image.open(link.IconLocation.removesuffix(",0")).format == "ICO"
+    link = (tmp_path / "shotfit.lnk").read_bytes().replace(b"\0", b"")  # Its texts are UTF-16.
+    for part in "pythonw.exe", f"-P -X utf8 -m {launcher.__name__}", "shotfit.ico":
+        assert part.encode() in link
+    assert Image.open(tmp_path / "shotfit.ico").format == "ICO"

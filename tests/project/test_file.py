@@ -14,6 +14,7 @@ from sitting import known, opened, teach
 from shotfit import Project, ShotfitError, ShotfitWarning
 from shotfit.datasets.projects import backups, is_project
 from shotfit.datasets.sources import read_dataset
+from shotfit.project import database
 
 A, B = "blue-0000.png", "blue-0001.png"
 
@@ -34,9 +35,12 @@ def test_a_second_user_with_another_cache_is_refused_until_the_first_has_closed(
         few.label({A: "heron"})
 
 
-def test_even_where_locks_fail_two_writers_do_not_rename_each_others_classes(few, small, siglip):
+def test_even_where_locks_fail_two_writers_do_not_rename_each_others_classes(
+    few, small, siglip, monkeypatch
+):
     few.project.update()
-    Path(few.project.database._claim.lock_file).unlink()
+    claim = database._claim
+    monkeypatch.setattr(database, "_claim", lambda path: claim(path.with_name("another")))
     with opened(small, siglip) as second:
         few.label({A: "heron"})
         second.field().label({B: "wren"})

@@ -78,7 +78,8 @@ def test_has_not_is_kept_apart_from_not_asked(topics, small):
 def test_a_promise_is_about_the_keywords_given_and_lasts(taught, archive, tmp_path):
     check = answer(taught.check(0.7), lambda path: {*truth(path), "unseen"})
     assured, now = having("ok", taught), taught.summary()
-    assert (check.passed, assured) == (True, {name: truth(name) for name in assured})
+    assert check.passed
+    assert not {name: own for name, own in assured.items() if own != truth(name)}
     assert set() in assured.values()
     assert now.labels == sum(map(len, assured.values()))
     assert now.missing == pytest.approx(len(assured), rel=0.5)  # Each lacks "unseen".

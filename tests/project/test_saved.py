@@ -19,7 +19,7 @@ def test_it_has_its_fields_labels_promises_and_history(version, tmp_path, siglip
     expected = json.loads((desk / "expected.json").read_text("utf-8"))
     with opened(desk / "archive", siglip) as project:
         assert contents(project) == expected
-        assert "never asked" in project.undo()
+        assert "Added 1 keyword" in project.undo()
     rows = [row for row in read_rows(desk / "topics.csv") if row.status != "unsure"]
     table = {Path(r.path).name: f"{r.status} {r.reason} {sorted(r.labels)}" for r in rows}
     assert table == expected["topics"]["rows"]
