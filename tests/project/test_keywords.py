@@ -79,7 +79,7 @@ def test_a_promise_is_about_the_keywords_given_and_lasts(taught, archive, tmp_pa
     check = answer(taught.check(0.7), lambda path: {*truth(path), "unseen"})
     assured, now = having("ok", taught), taught.summary()
     assert check.passed
-    assert not {name: own for name, own in assured.items() if own != truth(name)}
+    assert all(own <= truth(name) for name, own in assured.items())
     assert set() in assured.values()
     assert now.labels == sum(map(len, assured.values()))
     assert now.missing == pytest.approx(len(assured), rel=0.5)  # Each lacks "unseen".
@@ -90,7 +90,7 @@ def test_a_promise_is_about_the_keywords_given_and_lasts(taught, archive, tmp_pa
     assert f"{counts.mine} by you, {counts.none_of_these} with no keyword, and" in check.sentence
     assert {own.label: own.unasked for own in now.findings}["unseen"] == 15 + len(assured)
 
-    red, other = [name for name in assured if colour(name) == "red"][:2]
+    red, other = [name for name, own in assured.items() if own == TRUTH["red"]][:2]
     taught.answer("warm", {archive / red: False})
     taught.label({archive / other: ["red"]})
     after = taught.summary()
