@@ -71,13 +71,12 @@ def record(out, commit):
         and run.official
     ]
     rows = {tuple(row[key] for key in KEY): row for row in read(RUNS)}
+    earlier = {row["run"]: row for row in rows.values()}
     machine = {"commit": commit, "processor": torch.cpu.get_capabilities()["cpu_name"]}
     for run in records:
         facts = vars(run) | {"row": variant_name(run)}
         row = {key: _text(facts[key]) for key in (*KEY, *FIGURES, "run")} | machine
-        key = tuple(row[key] for key in KEY)
-        if rows.get(key, {}).get("run") != run.run:
-            rows[key] = row
+        rows[tuple(row[key] for key in KEY)] = earlier.get(run.run, row)
     write(RUNS, [rows[key] for key in sorted(rows)])
     leads = []
     for study in studies(run for run in records if run.protocol == "test-time"):
