@@ -1,6 +1,7 @@
 """Record a tiny project in a new format version: python tests/record_project.py"""
 
 import json
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -26,7 +27,8 @@ with tempfile.TemporaryDirectory() as scratch:
             assert answer(field.check(0.5), truth).passed
         with field.edit() as draft:
             draft.add_classes(["never asked"])
-        field.save_table(saved / "topics.csv")
+        field.save_table(table := saved / "topics.csv")
+        table.write_bytes(table.read_bytes().replace(os.fsencode(scratch + os.sep), b""))
         expected = contents(project)
     shutil.copytree(archive, saved / "archive")
     shutil.copy(project.path, saved)

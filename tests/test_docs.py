@@ -31,6 +31,7 @@ def blocks(page):
 
 def outline(printed):
     """What does not depend on the pictures: the first word, and the commands to run next."""
+    printed = printed.replace("\r\n", "\n")
     return printed.split()[0].strip("0123456789"), re.findall(r"^To .*\n.*", printed, re.M)
 
 

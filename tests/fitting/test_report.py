@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from support import ANSWERS, IMAGES, LABELS, QUERIES, fitted, spy
 from tiny import COLOURS, picture, pictures, write_folder
 
@@ -55,9 +56,14 @@ def test_validation_images_that_chose_a_setting_do_not_score_it(clip):
     assert classifier.report_.basis == "cross-validation"
 
 
-def test_a_collapsed_fit_says_so(clip):
+def test_a_collapsed_fit_says_so(clip, monkeypatch):
+    def favouring_the_first(model, *features):
+        logits = model.similarity(*features)
+        return logits + 100 * (torch.arange(logits.shape[-1]) == 0)
+
+    monkeypatch.setattr("shotfit.training.contract.Model.score", favouring_the_first)
     with pytest.warns(ShotfitWarning, match="collapsed"):
-        classifier = fitted(CoOp(epochs=0), clip, classes=dict.fromkeys(LABELS, "plum"))
+        classifier = fitted(CoOp(epochs=0), clip)
     assert classifier.report_.collapsed
 
 
