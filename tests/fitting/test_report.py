@@ -140,7 +140,7 @@ def test_a_models_own_guesses_give_no_estimate(run, clip, train, test, name):
 def test_an_estimate_from_suggested_pictures_points_to_audit(run, clip, test):
     run("suggest", test, "--count", 9, "-o", "next.csv", "--backbone", clip)
     text = Path("next.csv").read_text("utf-8")
-    Path("next.csv").write_text(re.sub(r"(\w+)(/\d+\.png),", r"\1\2,\1", text), "utf-8")
+    Path("next.csv").write_text(re.sub(r"(\w+)([/\\]\d+\.png),", r"\1\2,\1", text), "utf-8")
     printed = run("fit", "next.csv", "-o", "model", "--backbone", clip)
     assert all(words in printed.out for words in ("Accuracy to expect", "no random", "audit"))
     assert "no random sample" in run("info", "model").out

@@ -16,7 +16,7 @@ from shotfit.bench.records import Folder, Record, write_table
 from shotfit.bench.reporting.summary import harmonic_mean
 from shotfit.bench.running.meter import metered
 from shotfit.bench.running.views import SharedViews
-from shotfit.common.defaults import MIN_CONFIDENCE
+from shotfit.common.defaults import MIN_CONFIDENCE, VERSION
 from shotfit.common.errors import ShotfitError, listed, warn
 from shotfit.datasets.classes import match_labels
 from shotfit.features.cache import FeatureCache
@@ -38,7 +38,7 @@ def execute(
     run: Run, folder: Folder, cache: bool, progress: bool, shared: SharedViews | None
 ) -> Record:
     """The run's record, which is also kept. A failure is recorded, not raised."""
-    libraries = {name: version(name) for name in ("shotfit", "torch", "transformers")}
+    libraries = {"shotfit": VERSION} | {name: version(name) for name in ("torch", "transformers")}
     record = Record(
         **run.facts,
         run=run.id,
