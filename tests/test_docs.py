@@ -1,6 +1,7 @@
 """Every command and Python example in the manual, on tiny backbones and images."""
 
 import csv
+import os
 import re
 import runpy
 import shlex
@@ -95,6 +96,8 @@ def shell(run, own_ray_folder, desk, siglip, monkeypatch):
         assert program == "shotfit"
         # Whole tables take too long; tests/bench runs each protocol.
         is_table = arguments[0] == "bench" and "labelled/" not in arguments
+        if "--ray" in arguments and os.name == "nt" and "WINEPREFIX" in os.environ:
+            pytest.skip("Wine lacks the console signal by which Ray stops its processes")
         if "answers.csv" in arguments:
             answer_the_sample()
         return run(*arguments, *["--dry-run"] * is_table)
