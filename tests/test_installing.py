@@ -36,6 +36,8 @@ def site(request, tmp_path_factory):
     if request.param == "wheel":
         call(*pip, "wheel", "--no-deps", ".", cwd=project)
         (wanted,) = project.glob("*.whl")
+    elif not shutil.which("git"):
+        pytest.skip("there is no git on PATH")
     else:
         git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.org"]
         for step in ["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "All"]:
@@ -52,7 +54,8 @@ def outside(site, tmp_path):
 
 def test_every_file_is_installed_and_is_the_one_used(site, outside):
     assert package_files(site) == package_files(ROOT / "src")
-    assert str(site) in call(sys.executable, "-c", "import shotfit; print(shotfit)", **outside)
+    code = "import shotfit; print(shotfit.__file__)"
+    assert str(site) in call(sys.executable, "-c", code, **outside)
 
 
 @pytest.mark.parametrize("site", ["wheel"], indirect=True)
