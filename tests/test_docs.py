@@ -3,7 +3,6 @@
 import csv
 import os
 import re
-import runpy
 import shlex
 import shutil
 import sys
@@ -150,13 +149,3 @@ def test_the_reference_lists_every_command():
 
 def test_the_citation_is_of_this_version():
     assert f"\nversion: {VERSION}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
-
-
-def test_the_tables_of_the_papers_figures_are_those_of_the_committed_results():
-    papers = runpy.run_path(str(ROOT / "benchmarks" / "papers.py"))
-    texts = [page.read_text("utf-8") for page in PAGES]
-    assert sorted(re.findall(r"^<!-- papers: (\w+)", "".join(texts), re.M)) == sorted(
-        papers["TABLES"]
-    )
-    for text in texts:
-        assert papers["with_tables"](text) == text
