@@ -1,51 +1,43 @@
-"""Adaptations of a zero-shot model side by side, on a folder with a test split.
+"""What adapting without labels adds to a zero-shot model, in several random orders of the images.
 
-Views are encoded once for all of them, so an image's whole cost is `encoding` plus its own.
+DATA holds the sets below. Adaptations that need many views of each image are left to `bench`.
 """
 
 import argparse
-import time
+from pathlib import Path
 
-from common import report
+import numpy as np
+from common import lead, report
 
-import shotfit
-from shotfit.adapt import TDA, TPT, DynaPrompt, StatA, Zero
+from shotfit import Classifier
 from shotfit.datasets.sources import read_dataset
-from shotfit.features.cache import FeatureCache
-from shotfit.training.metrics import wilson_interval
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("data")
-parser.add_argument("--test-shots", type=int, help="run those with views on this many a class")
-parser.add_argument("--views", type=int, default=64)
-parser.add_argument("--only", nargs="+", help="the names of the rows to run")
-arguments = parser.parse_args()
+SETS = "eurosat-new", "caltech101", "ucmerced", "flowers", "pets"
+ORDERS = {"tda": 5, "stata": 1}  # StatA sees all the images at once
 
-test, views = read_dataset(arguments.data, "test"), arguments.views
-base = shotfit.Classifier(classes=test.classes).fit()
-if arguments.test_shots:
-    test = test.sample(arguments.test_shots, seed=0)
-    streams = {
-        "zeroshot": base,
-        "encoding": base.adapt(Zero(views=views)),
-        "zero": base.adapt(Zero(views=views)),
-        "tpt": base.adapt(TPT(views=views)),
-        "dynaprompt": base.adapt(DynaPrompt(views=views)),
-        "online": base.adapt(TPT(views=views, online=True)),
-        "oracle": base.adapt(TPT(views=views, oracle=True)),
+
+def are_right(model, test, seed):
+    order = np.random.default_rng(seed).permutation(len(test))
+    guesses = model.predict_proba([test.images[at] for at in order]).argmax(1)
+    return guesses[order.argsort()] == test.targets
+
+
+def measure(folder):
+    test = read_dataset(folder / "test", "test")
+    base = Classifier(classes=test.classes, progress=False).fit()
+    test = test.relabelled(base._predictor.classes)
+    plain = are_right(base, test, 0)[None]
+    leads = {
+        name: lead(np.stack([are_right(base.adapt(name), test, n) for n in range(count)]), plain)
+        for name, count in ORDERS.items()
     }
-else:
-    streams = {"zeroshot": base, "tda": base.adapt(TDA()), "stata": base.adapt(StatA())}
+    report(set=folder.name, classes=len(test.classes), images=len(test), **leads)
 
-shared_views = base._predictor.encoder(FeatureCache())
-for name in arguments.only or streams:
-    streams[name]._encoder = shared_views
-    start = time.perf_counter()
-    result = streams[name].evaluate(test)
-    report(
-        adaptation=name,
-        images=result.images,
-        accuracy=result.accuracy,
-        interval=[round(end, 3) for end in wilson_interval(result.accuracy, result.images)],
-        seconds_an_image=(time.perf_counter() - start) / result.images,
-    )
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--only", nargs="+", choices=SETS, default=SETS)
+    given = parser.parse_args()
+    for name in given.only:
+        measure(given.data / name)

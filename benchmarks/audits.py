@@ -1,7 +1,7 @@
-"""How often an audit's promise fails, and how much it assures.
+"""How much an audit assures, and how often its promise is false.
 
-python benchmarks/audits.py                       simulated models
-python benchmarks/audits.py labels.csv data/test  your predictions, answered from class folders
+A model learns from a set's training images and labels its test images. Each audit draws another
+sample of those, which the published labels answer.
 """
 
 import argparse
@@ -11,84 +11,34 @@ from pathlib import Path
 import numpy as np
 from common import report
 
-from shotfit.archive.audit import answers_in, audit, draw_sample
-from shotfit.archive.predictions import open_predictions
-from shotfit.datasets.sources import read_dataset
-from shotfit.predictions.rows import Row
+from shotfit import Classifier
+from shotfit.archive.audit import audit, draw_sample
 
-SIZE, TARGET = 1000, 0.95
-RANK = (np.arange(SIZE) + 0.5) / SIZE  # from the surest row to the least sure
-DOUBT = 0.6 * RANK**5
-
-# Each model's chance of a mistake at each rank. All of them claim DOUBT.
-MODELS = {
-    "honest": DOUBT,
-    "overconfident": np.minimum(3 * DOUBT + 0.02, 0.9),
-    "confidence means nothing": np.full(SIZE, 0.055),
-    "just short at every line": (np.arange(SIZE) % 19 == 0).astype(float),
-}
+TARGET, COUNTS = 0.95, (100, 200, 400)
 
 
-def simulated(chances, seed):
-    is_wrong = np.random.default_rng(seed).random(SIZE) < chances
-    rows = [Row(f"{at}.jpg", "a", 1 - doubt, "ok") for at, doubt in enumerate(DOUBT)]
-    truth = {row.path: "b" if wrong else "a" for row, wrong in zip(rows, is_wrong, strict=True)}
-    return rows, truth
-
-
-def audited(rows, truth, count, seed):
+def outcome(rows, truth, count, seed):
     answers = {row.path: truth[row.path] for row in draw_sample(rows, count, seed)}
-    return audit(rows, answers, count, seed, TARGET)
-
-
-def is_broken(found, truth):
+    found = audit(rows, answers, count, seed, TARGET)
     right = [row.label == truth[row.path] for row in found.rows if row.status == "ok"]
-    return bool(right) and np.mean(right) < TARGET
-
-
-def measure(name, archive, count, audits):
-    """`archive` gives the rows and their true labels for a seed."""
-    broken, assured, labelled, tried_again, retries = [], [], [], [], []
-    for seed in range(audits):
-        rows, truth = archive(seed)
-        found = audited(rows, truth, count, seed)
-        broken.append(is_broken(found, truth))
-        assured.append(found.assured / (found.guesses - found.checked))
-        labelled.append((found.assured + found.known) / found.pictures)
-        if found.more_checks:
-            found = audited(rows, truth, count + found.more_checks, seed)
-            retries.append(found.assured > 0)
-        tried_again.append(is_broken(found, truth))
-    report(
-        model=name,
-        checks=count,
-        audits=audits,
-        broken=np.mean(broken),
-        unchecked_assured=np.mean(assured),
-        labelled=np.mean(labelled),
-        none_assured=np.mean(np.equal(assured, 0)),
-        broken_with_second_try=np.mean(tried_again),
-        second_tries=len(retries),
-        second_tries_assured=np.mean(retries) if retries else None,
-    )
+    is_false = bool(right) and np.mean(right) < TARGET
+    return found.assured / (found.guesses - found.checked), not found.assured, is_false
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("predictions", type=Path, nargs="?")
-    parser.add_argument("truth", type=Path, nargs="?")
-    parser.add_argument("--audits", type=int, default=1000)
-    parser.add_argument("--counts", type=int, nargs="+", default=[100, 200, 400])
+    parser.add_argument("folder", type=Path, help="with class folders under train and test")
+    parser.add_argument("--audits", type=int, default=500)
     given = parser.parse_args()
     warnings.simplefilter("ignore")
-    archives = {name: lambda seed, c=c: simulated(c, seed) for name, c in MODELS.items()}
-    if given.predictions:
-        opened = open_predictions(given.predictions, None, "utf-8")
-        truth = answers_in(read_dataset(given.truth, "test"), opened.files)
-        archives = {given.predictions.name: lambda _: (opened.rows, truth)}
-    for name, archive in archives.items():
-        for count in given.counts:
-            measure(name, archive, count, given.audits)
+    rows = list(Classifier(progress=False).fit(given.folder / "train").label(given.folder / "test"))
+    truth = {row.path: Path(row.path).parent.name for row in rows}
+    accuracy = np.mean([row.label == truth[row.path] for row in rows])
+    report(pictures=len(rows), accuracy=accuracy, audits=given.audits)
+    for count in COUNTS:
+        outcomes = [outcome(rows, truth, count, seed) for seed in range(given.audits)]
+        assured, none_assured, false = np.mean(outcomes, 0)
+        report(checks=count, assured=assured, none_assured=none_assured, false=false)
 
 
 if __name__ == "__main__":

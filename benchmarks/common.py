@@ -1,6 +1,7 @@
 """What the benchmark scripts share."""
 
 import json
+import math
 import multiprocessing
 import resource
 import sys
@@ -38,8 +39,36 @@ def hardware(device="cpu"):
 
 
 def report(**figures):
-    rounded = {k: round(v, 4) if isinstance(v, float) else v for k, v in figures.items()}
+    """Prints one row of a result."""
+    rounded = json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 4))
     print(json.dumps(rounded), flush=True)
+
+
+def lead(right, other):
+    """How much more often one way is right than another, and the margin of its 95% interval.
+
+    Each is (runs, images), on the same images. The margin allows for the luck of both.
+    """
+    from scipy.stats import sem, t
+
+    gaps = right.astype(float) - other
+    margins = (
+        t.ppf(0.975, len(own) - 1) * sem(own) if len(own) > 1 else 0
+        for own in (gaps.mean(0), gaps.mean(1))
+    )
+    return float(gaps.mean()), math.hypot(*margins)
+
+
+def default_encoder():
+    """Reads pictures through the feature cache, as a project does."""
+    from shotfit.backbones import load_backbone
+    from shotfit.common.defaults import BACKBONE
+    from shotfit.features.cache import FeatureCache
+    from shotfit.features.encoder import Encoder
+    from shotfit.features.encoding import Encoding
+
+    (backbone := load_backbone(BACKBONE, device="cpu")).keep_each_text()
+    return Encoder(backbone, FeatureCache(), Encoding.of(backbone).usual_taps)
 
 
 def random_clip():

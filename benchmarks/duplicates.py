@@ -1,30 +1,23 @@
-"""Precision and recall of `search --duplicates` on copies made from real images, and its growth.
+"""How many copies `search --duplicates` finds, among copies that are made from real images.
 
-python benchmarks/duplicates.py data/eurosat/test data/ucmerced/test
-python benchmarks/duplicates.py --growth 25000 50000 100000
+python benchmarks/duplicates.py data/caltech101/test data/eurosat-new/test
 """
 
 import argparse
 import io
 import itertools
+import os
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
-import torch
-from common import hardware, peak_gigabytes, report
+from common import default_encoder, report
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 from shotfit.archive.duplicates import find_duplicates
-from shotfit.backbones import load_backbone
-from shotfit.common.defaults import BACKBONE
 from shotfit.datasets.sources import find_images
-from shotfit.features.cache import FeatureCache
-from shotfit.features.encoder import Encoder
 from shotfit.features.pictures import Pictures
-from shotfit.matching.neighbours import close_pairs
 
 
 def resized(image, chance):
@@ -79,52 +72,27 @@ def measure(folder, count, encoder):
     with tempfile.TemporaryDirectory() as scratch:
         copies = make_copies(originals, count, Path(scratch))
         pictures = Pictures.of([*originals, *copies], encoder)
-        start = time.perf_counter()
         groups = find_duplicates(pictures)
-        seconds = time.perf_counter() - start
     pairs = {frozenset(pair) for group in groups for pair in itertools.combinations(group, 2)}
     made = {frozenset([copy, original]): kind for copy, (original, kind) in copies.items()}
     sources = ({copies.get(path, [path])[0] for path in pair} for pair in pairs - set(made))
     report(
-        folder=folder,
+        set=Path(folder).parent.name,
         images=len(originals),
         copies=count,
-        precision=len(pairs & set(made)) / max(1, len(pairs)),
-        recall=len(pairs & set(made)) / count,
         found=Counter(kind for pair, kind in made.items() if pair in pairs),
-        missed=Counter(Path(copies[c][0]).parent.name for c in set(copies).difference(*groups)),
-        other_pairs=sorted(sorted(Path(path).name for path in pair) for pair in sources),
-        seconds=seconds,
-    )
-
-
-def growth(count):
-    """The search for candidates, on clusters of vectors with close pairs planted."""
-    torch.manual_seed(0)
-    vectors = torch.randn(100, 768)[torch.randint(100, (count,))] + torch.randn(count, 768)
-    vectors[1:2000:2] = vectors[:2000:2] + 0.7 * torch.randn(1000, 768)  # a cosine of 0.9
-    start = time.perf_counter()
-    pairs = close_pairs(vectors, 4).unique(dim=0)
-    found = (pairs[:, 0] < 2000) & (pairs[:, 0] % 2 == 0) & (pairs[:, 1] == pairs[:, 0] + 1)
-    seconds = time.perf_counter() - start
-    report(
-        images=count, seconds=seconds, recall=int(found.sum()) / 1000, gigabytes=peak_gigabytes()
+        other_pairs=sorted(sorted(os.path.relpath(p, folder) for p in pair) for pair in sources),
     )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", nargs="*")
+    parser.add_argument("folders", nargs="+")
     parser.add_argument("--copies", type=int, default=60)
-    parser.add_argument("--growth", type=int, nargs="+", default=[])
     given = parser.parse_args()
-    print(hardware())
-    for count in given.growth:
-        growth(count)
-    if given.folders:
-        encoder = Encoder(load_backbone(BACKBONE), FeatureCache())
-        for folder in given.folders:
-            measure(folder, given.copies, encoder)
+    encoder = default_encoder()
+    for folder in given.folders:
+        measure(folder, given.copies, encoder)
 
 
 if __name__ == "__main__":

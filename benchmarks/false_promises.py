@@ -80,17 +80,13 @@ def wrong_keywords(given, random):
 
 def main(sittings=2000):
     shared = [risk_of(attempt + 1) for attempt in range(TRIES)]
-    owners = {
-        "tries_again": (shared, False),
-        "also_settles": (shared, True),
-        "if_the_risk_were_not_shared": (shared[:1] * TRIES, False),
-    }
+    owners = {"tries_again": (shared, False), "also_settles": (shared, True)}
     for name, model in MODELS.items():
         random, shares = np.random.default_rng(0), {}
         for owner, habits in owners.items():
             ends = (is_misled(model(random.random(SIZE)), *habits, random) for _ in range(sittings))
             shares[owner] = float(sum(ends) / sittings)
-        report(model=name, sittings=sittings, **shares)
+        report(model=name, sittings=sittings, tries=TRIES, **shares)
     given = (random := np.random.default_rng(0)).poisson(3, SIZE)
     for name, wrong in wrong_keywords(given, random).items():
         ends = (is_misled_by_keywords(given, wrong, random) for _ in range(sittings))
