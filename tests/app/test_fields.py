@@ -133,6 +133,11 @@ def test_browse_filters_on_several_fields_and_keeps_that_in_another_field(tab):
     page.click("#states >> text=Still to do")
     settle(page, "#showing:text-is('1 picture')")
     assert (names(page), texts(page, ".card .label")) == (["blue-0007.png"], ["blue"])
+    page.wait_for_selector("#states button:has-text('Still to do') .count:text-is('1')")
+    assert counts(page, "states").items() >= {"All": "1", "Yours": "0"}.items()
+    # Of each colour, 16 are still to do. The one blue picture that is warm is among them.
+    assert counts(page, "classes") == {"All classes": "", "blue": "1", "green": "0", "red": "16"}
+    assert counts(page, f"classes-{warmth.id}") == {"All classes": "", "cool": "15", "warm": "1"}
     page.click("#states >> text=All")
     press(page, "Control+ArrowDown")
     settle(page, ".card.mine:has-text('warm')")

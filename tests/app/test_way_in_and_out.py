@@ -4,6 +4,8 @@ import csv
 import os
 import queue
 import shutil
+import threading
+import time
 from pathlib import Path
 
 import openpyxl
@@ -12,9 +14,10 @@ from browsing import press, settle, texts, violations
 from playwright.sync_api import expect
 from sitting import colour, known, write_archive
 
+from shotfit import backbones
 from shotfit.app import instance
 from shotfit.archive.tagging import tag_sidecars
-from shotfit.common.errors import ShotfitError
+from shotfit.backbones import hub
 from shotfit.predictions.rows import Row
 
 SHAPES = "étoile", "bannière"
@@ -57,15 +60,34 @@ def saved(page, button, folder):
     return file
 
 
-def test_the_way_in_by_keyboard_in_a_narrow_dark_window(home, enter, tmp_path, monkeypatch):
-    from shotfit import backbones
+@pytest.fixture
+def endless_download(monkeypatch):
+    """The next model never arrives. Gives an event for when its download has begun."""
+    load, has_begun = backbones.load_backbone, threading.Event()
 
-    def cut_off(*_, **__):
+    def download(*_, **__):
         monkeypatch.setattr(backbones, "load_backbone", load)
-        raise ShotfitError("The download was cut off.")
+        has_begun.set()
+        while True:
+            hub._report.get()(1000)
+            time.sleep(0.02)
 
-    load = backbones.load_backbone
-    monkeypatch.setattr(backbones, "load_backbone", cut_off)
+    monkeypatch.setattr(backbones, "load_backbone", download)
+    return has_begun
+
+
+def test_going_home_stops_the_download(home, tmp_path, endless_download):
+    folder = write_archive(tmp_path / "scans", each=1)
+    opened = home.home.opened[
+        home.call("open_project", opening={"folders": [str(folder)]})["place"]
+    ]
+    worker = opened.project.worker
+    assert endless_download.wait(60)
+    home.home.close_all()
+    assert "cancelled" in worker.trouble
+
+
+def test_the_way_in_by_keyboard_in_a_narrow_dark_window(home, enter, tmp_path, endless_download):
     archive = write_archive(tmp_path / "desk" / "scans", each=3)
     (archive.parent / "letters").mkdir()
     page = enter(home)
@@ -81,8 +103,9 @@ def test_the_way_in_by_keyboard_in_a_narrow_dark_window(home, enter, tmp_path, m
     page.wait_for_selector("text=9 pictures here")
     enter_on(page, "Choose “scans”")
     enter_on(page, "Start")
-    with pytest.warns(UserWarning, match="cut off"):  # noqa: PT031
-        page.wait_for_selector("#trouble:has-text('cut off')")
+    with pytest.warns(UserWarning, match="cancelled"):  # noqa: PT031
+        enter_on(page, "Cancel the download")
+        page.wait_for_selector("#trouble:has-text('cancelled')")
         enter_on(page, "Try again")
     settle(page)
 

@@ -11,7 +11,7 @@ import pytest
 from huggingface_hub import constants, file_download
 
 from shotfit import ShotfitError
-from shotfit.backbones import load_backbone
+from shotfit.backbones import hub, load_backbone
 
 COMMIT = "c" * 40
 
@@ -130,6 +130,20 @@ def test_a_disk_that_fails_is_named_and_leaves_no_trap(stocked, clip, monkeypatc
         with pytest.raises(ShotfitError, match=message):
             load_backbone("some/clip")
     assert load_backbone("some/clip").fingerprint == load_backbone(str(clip)).fingerprint
+
+
+def test_a_download_is_reported_and_can_be_cancelled_and_begun_again(stocked, clip, tmp_path):
+    def cancel_in_the_weights(size):
+        assert constants.HF_HUB_DISABLE_XET  # which would not hear of it
+        if size == len(stocked.files["model.safetensors"]):
+            raise ShotfitError("Cancelled.")
+
+    with hub.reporting_downloads(cancel_in_the_weights), pytest.raises(ShotfitError, match=r"^Can"):
+        load_backbone("some/clip")
+    assert list(tmp_path.rglob("model.safetensors")) == []
+    with hub.reporting_downloads((sizes := []).append):
+        assert load_backbone("some/clip").fingerprint == load_backbone(str(clip)).fingerprint
+    assert sum(sizes) == len(stocked.files["model.safetensors"])
 
 
 def test_weights_fetched_by_their_commit_serve_without_the_hub(stocked):

@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -78,6 +79,40 @@ def browse(
     return Listing([gallery.ids[at] for at in shown], len(found), _warning(field, words))
 
 
+@dataclass(frozen=True)
+class Tally:
+    """How many pictures each choice of one filter would list, with the others as they are."""
+
+    states: dict[str, int]  # and "all"
+    classes: dict[int, dict[int, int]]  # by the id of the field, and then of the class
+
+
+def tally(field: Field, state: overview.Shown | None, having: dict[str, list[int]]) -> Tally:
+    """For the filters of `browse`. A search only orders the pictures, and so does not count."""
+    models = {own: _scored(own, True) for own in field.project.fields()}
+    gallery, states = models[field].gallery, field.states(models[field])
+    passing = {
+        own: _having_any(own, model, ids, gallery)
+        for own, model in models.items()
+        if (ids := having.get(str(own.id)))
+    }
+
+    def listed(state: overview.Shown | None, but: Field | None = None) -> NDArray[np.bool_]:
+        others = (found for own, found in passing.items() if own is not but)
+        return reduce(np.logical_and, others, overview.having(states, state))
+
+    shown: tuple[overview.Shown | None, ...] = None, "left", "outside", *overview.COUNTED
+    return Tally(
+        {own or "all": int(listed(own).sum()) for own in shown},
+        {
+            own.id: dict(
+                own.states(model).sizes(_moved(listed(state, own), gallery, model.gallery))
+            )
+            for own, model in models.items()
+        },
+    )
+
+
 def _scored(field: Field, may_be_behind: bool) -> "Model":
     """A search needs only the pictures, so it does not wait while the model learns."""
     scored = field.learner.scored
@@ -89,10 +124,16 @@ def _scored(field: Field, may_be_behind: bool) -> "Model":
 def _having_any(
     field: Field, model: "Model", ids: list[int], gallery: Gallery
 ) -> NDArray[np.bool_]:
-    """By position in `gallery`, which is not the model's if more pictures were read meanwhile."""
-    states, found = field.states(model), np.zeros(len(gallery), bool)
-    places = np.flatnonzero(np.any([states.having_class(id) for id in ids], 0))
-    found[gallery.present(model.gallery.ids[at] for at in places)] = True
+    states = field.states(model)
+    return _moved(np.any([states.having_class(id) for id in ids], 0), model.gallery, gallery)
+
+
+def _moved(chosen: NDArray[np.bool_], old: Gallery, new: Gallery) -> NDArray[np.bool_]:
+    """By position in `new`. Two fields' galleries differ if more pictures were read meanwhile."""
+    if old is new:
+        return chosen
+    found = np.zeros(len(new), bool)
+    found[new.present(old.ids[at] for at in np.flatnonzero(chosen))] = True
     return found
 
 

@@ -19,10 +19,10 @@ from shotfit.project.labels import HAS, NOT_ASKED
 if TYPE_CHECKING:
     from shotfit.project.model import Model
 
-# Each picture of the archive is in one of `_COUNTED`. "none" is the user's "none of these". "left"
+# Each picture of the archive is in one of `COUNTED`. "none" is the user's "none of these". "left"
 # is all that are still to do, and "outside" the labelled examples that lie outside the archive.
 Shown = State | Literal["none", "assured", "left", "outside"]
-_COUNTED: tuple[Shown, ...] = (*STATES, "none", "assured")
+COUNTED: tuple[Shown, ...] = (*STATES, "none", "assured")
 
 
 def having(states: States, wanted: Shown | None) -> NDArray[np.bool_]:
@@ -83,7 +83,7 @@ def _cached(field: Field) -> dict[str, Any]:
         if model := scored or latest:
             now |= _standing(field, model, model is scored, is_settled)
         else:
-            now |= {"states": dict.fromkeys(_COUNTED, 0), "pictures": 0, "classes": _classes(field)}
+            now |= {"states": dict.fromkeys(COUNTED, 0), "pictures": 0, "classes": _classes(field)}
         now["states"]["unreadable"] = unreadable
         return now | {"is_usable": model is not None}
 
@@ -109,7 +109,7 @@ def _standing(field: Field, model: "Model", is_scored: bool, is_settled: bool) -
         "advice": advice,
         "counts": field.counts(states),
         "pictures": int(states.is_inside.sum()),
-        "states": {state: int(having(states, state).sum()) for state in _COUNTED},
+        "states": {state: int(having(states, state).sum()) for state in COUNTED},
         "outside": int(having(states, "outside").sum()),
         "none_of_these": sizes[NONE],
         "classes": classes,

@@ -60,6 +60,6 @@ ROUTES = [
     *calls(views.groups, views.wall, views.keyword_wall, views.second_looks),
     *calls(views.to_answer, Field.plans, Field.findings, begin, lower, stop),
     *calls(browsing.browse, browsing.show, browsing.compare, browsing.near_copies),
-    *calls(browsing.unreadable, look_again, set_rest_aside),
+    *calls(browsing.tally, browsing.unreadable, look_again, set_rest_aside),
     *decisions.ROUTES,
 ]

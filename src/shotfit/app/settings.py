@@ -40,6 +40,10 @@ def pause(project: Project) -> None:
     project.pause()
 
 
+def cancel_download(project: Project) -> None:
+    project.library.may_download = False
+
+
 def settings(project: Project) -> dict[str, Any]:
     folders = project.database.settings["folders"]
     return {
@@ -129,5 +133,5 @@ def _opened(request: Request) -> Opened:
 
 ROUTES = calls(
     *(activity, dismiss_notes, pause, settings, add_folder, forget_folder, name_user, use_model),
-    *(fetch_cloud_files, save_backup, restore, close_project),
+    *(cancel_download, fetch_cloud_files, save_backup, restore, close_project),
 )

@@ -2,8 +2,9 @@
 
 import errno
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 import huggingface_hub
 from huggingface_hub import constants, errors
 from huggingface_hub.file_download import repo_folder_name
+from huggingface_hub.utils.tqdm import tqdm
 
 from shotfit.common.errors import ShotfitError, flag, in_app
 
@@ -19,6 +21,27 @@ _SMALL_FILES = ("*.json", "*.model", "merges.txt")
 _DENIED = (errno.EACCES, errno.EPERM, errno.EROFS)
 _FROM_A_FOLDER = "use a copy of the model: press Settings, then “From a folder”"
 _FULL_DISK = ("No space left on device", "not enough space on the disk")
+
+_report: ContextVar[Callable[[int], None]] = ContextVar("report", default=lambda _: None)
+
+
+class _Bar(tqdm):
+    def update(self, n: float | None = 1) -> None:
+        super().update(n)
+        _report.get()(int(n or 0))
+
+
+@contextmanager
+def reporting_downloads(report: Callable[[int], None]) -> Iterator[None]:
+    """Call `report` with the bytes of each part that arrives. A ShotfitError from it cancels."""
+    # The hub's native downloader cannot be stopped from Python, so plain HTTP takes its place.
+    was_disabled, constants.HF_HUB_DISABLE_XET = constants.HF_HUB_DISABLE_XET, True
+    token = _report.set(report)
+    try:
+        yield
+    finally:
+        _report.reset(token)
+        constants.HF_HUB_DISABLE_XET = was_disabled
 
 
 @dataclass(frozen=True)
@@ -97,7 +120,7 @@ def download_rest(name: str, revision: str, layout: Layout) -> None:
     # The weights come last, so that a folder that has them has everything.
     with _explained(name, has_begun=True):
         for file in *small, *next(filter(None, forms), []):
-            huggingface_hub.hf_hub_download(name, file, revision=revision)
+            huggingface_hub.hf_hub_download(name, file, revision=revision, tqdm_class=_Bar)
 
 
 def one_file(name: str, file: str) -> Path:
@@ -171,6 +194,8 @@ def _known_cause(name: str, error: BaseException) -> str | None:
 def _explained(name: str, *, has_begun: bool = False) -> Iterator[None]:
     try:
         yield
+    except ShotfitError:
+        raise
     except Exception as error:  # the HTTP client's own errors share no base with the hub's
         lost = (
             f"The download of the pretrained model '{name}' was cut off, and no part of it will "

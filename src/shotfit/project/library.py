@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
@@ -47,7 +47,7 @@ class Progress:
     done: int = 0
     total: int = 0
     seconds_left: float | None = None
-    megabytes: int = 0  # of the backbone, while it downloads
+    megabytes: float = 0  # of the backbone, while it downloads
 
 
 class Pace:
@@ -122,6 +122,7 @@ class Library:
             been read before. Such a picture stays in the gallery while its features are stored.
         passed_over: Sentences about the files that are not read.
         is_behind: Whether a file is known to have changed since it was read.
+        may_download: Turning it off cancels a download of the backbone.
         lock: To hold while using torch.
     """
 
@@ -139,8 +140,7 @@ class Library:
         self._matrix: Matrix | None = None
         self._stamps: dict[str, str] = {}
         self._loads = database.loads
-        self._downloads: Path | None = None
-        self._opened_at = time.time_ns()
+        self.may_download = True
         self._progress = Progress()
         self._executor, self._thread = ThreadPoolExecutor(1), threading.local()
 
@@ -166,12 +166,7 @@ class Library:
 
     @property
     def progress(self) -> Progress:
-        if self._progress.stage != "loading" or not self._downloads:
-            return self._progress
-        stamps = filter(None, map(stamp_of, self._downloads.glob("*.incomplete")))
-        # A download that was killed leaves its file.
-        size = sum(stamp.size for stamp in stamps if stamp.modified >= self._opened_at)
-        return replace(self._progress, megabytes=size // 10**6)
+        return self._progress
 
     @property
     def is_whole(self) -> bool:
@@ -294,21 +289,25 @@ class Library:
             digests = (file.digest for file in files.values())
             cache.pin(self._database.path, 5 * count * matrix.width, matrix.parts, digests)
 
+    def _downloaded(self, size: int) -> None:
+        if not self.may_download:
+            raise ShotfitError("The download was cancelled. No picture is read without the model.")
+        self._progress = Progress(megabytes=self._progress.megabytes + size / 10**6)
+
     def _open(self) -> "Matrix":
-        from huggingface_hub.constants import HF_HUB_CACHE
-
-        name, (device, precision) = self._backbone, self._settings
-        self._downloads = Path(HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "blobs")
-
         from shotfit.backbones import load_backbone
+        from shotfit.backbones.hub import reporting_downloads
         from shotfit.features.cache import FeatureCache
         from shotfit.features.encoder import Encoder
         from shotfit.features.encoding import Encoding
         from shotfit.features.pictures import Matrix
 
+        name, (device, precision) = self._backbone, self._settings
         settings = self._database.settings  # The same weights, whatever the hub has by now.
         revision = settings.get("revision") if settings.get("backbone") == name else None
-        backbone = load_backbone(name, revision=revision, device=device, precision=precision)
+        self._progress = Progress()
+        with reporting_downloads(self._downloaded):
+            backbone = load_backbone(name, revision=revision, device=device, precision=precision)
         backbone.keep_each_text()
         self.lock = backbone.lock
         self._database.set(backbone=name, revision=backbone.revision)

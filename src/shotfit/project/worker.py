@@ -47,14 +47,16 @@ class Worker:
 
     def stop(self) -> None:
         self._is_closing.set()
+        self._project.library.may_download = False
         self._must_read.set()
         for thread in self._threads:
-            thread.join(10)  # A download is not waited for.
+            thread.join(10)  # A download that has stalled is not waited for.
 
     def wake(self) -> None:
         with self._lock:
             self.trouble, self.is_paused = "", False
             if not self._is_closing.is_set():
+                self._project.library.may_download = True
                 self._has_read.clear()
             self._must_read.set()
 
@@ -159,7 +161,8 @@ class Worker:
             yield
         except ShotfitError as error:
             self.trouble = str(error)
-            warn(self.trouble)
+            if not self._is_closing.is_set():
+                warn(self.trouble)
         except Exception as error:
             traceback.print_exc()
             self.trouble = f"Something went wrong ({error!r}). Your work is safe."

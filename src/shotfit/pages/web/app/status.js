@@ -22,7 +22,7 @@ fill(byId("tools"), undoButton, redoButton, iconButton("keyboard", "Keys (?)", h
 
 export function readingWords({ stage, done, total, seconds_left, megabytes }) {
   if (stage === "loading") {
-    return megabytes ? `Downloading the model: ${number(megabytes)} MB so far` : "Loading the model";
+    return megabytes ? `Downloading the model: ${number(Math.ceil(megabytes))} MB so far` : "Loading the model";
   }
   if (stage === "listing" || stage === "done") return "Looking for pictures";
   const left = seconds_left === null ? "" : `, ${duration(seconds_left)} left`;

@@ -5,7 +5,7 @@ import { counted, number } from "../../components/format.js";
 import { iconButton } from "../../components/icons.js";
 import { thumbnail } from "../../components/thumbnail.js";
 import { Workbench } from "../../components/workbench.js";
-import { pictureOf } from "../api.js";
+import { call, pictureOf } from "../api.js";
 import { deskOf } from "../desk.js";
 import { stateNames } from "../fields.js";
 import { latestOnly } from "../layout.js";
@@ -16,12 +16,13 @@ import { openListing } from "./listing.js";
 
 const ALWAYS_LISTED = ["mine", "sure", "unsure"];
 
-function stateOptions({ states, pictures, advice, outside }, chosen) {
+function stateOptions({ states, pictures, advice, outside }, chosen, tally) {
+  const counts = { ...states, all: pictures, left: advice.left, outside, ...tally };
   const listed = Object.entries(stateNames())
     .filter(([state]) => ALWAYS_LISTED.includes(state) || states[state] || state === chosen)
-    .map(([state, name]) => [state, name, states[state]]);
-  const examples = outside ? [["outside", "Examples from elsewhere", outside]] : [];
-  return [[null, states.unreadable ? "All readable" : "All", pictures], ["left", "Still to do", advice.left], ...listed, ...examples, ["copies", "Near copies"]];
+    .map(([state, name]) => [state, name, counts[state]]);
+  const examples = outside ? [["outside", "Examples from elsewhere", counts.outside]] : [];
+  return [[null, states.unreadable ? "All readable" : "All", counts.all], ["left", "Still to do", counts.left], ...listed, ...examples, ["copies", "Near copies"]];
 }
 
 export function browse(query, kept) {
@@ -100,10 +101,16 @@ export function browse(query, kept) {
   }
 
   const absent = make("p.soft");
+  let [tally, talliedFor] = [null, null];
+  const count = latestOnly(make("div"), (filters) => filters && call("tally", filters), (found) => update((tally = found)));
   function update() {
     const { now } = store;
-    states.paint(stateOptions(now, wanted.state), wanted.state);
-    classes.paint();
+    const filters = { state: ["copies", "unreadable"].includes(wanted.state) ? null : wanted.state, having: classes.having };
+    const facts = JSON.stringify([filters, now.revision, now.is_learning, now.fields.map((own) => own.states)]);
+    if (facts !== talliedFor) count(filters.state || Object.keys(filters.having).length ? filters : null);
+    talliedFor = facts;
+    states.paint(stateOptions(now, wanted.state, tally?.states), wanted.state);
+    classes.paint(tally?.classes);
     absent.textContent = now.absent
       ? `${counted(now.absent, "picture")} that you labelled went away or changed. The labels are kept.`
       : "";

@@ -15,6 +15,8 @@ import { fieldWith, hasSeveralFields, nouns, now, stateNames } from "../fields.j
  * @property {number} [count]
  */
 
+/** @typedef {Record<number, number>} Counts The pictures of each class. */
+
 /** @type {(a: Option, b: Option) => number} */
 function inTreeOrder({ levels: a }, { levels: b }) {
   const differing = a.findIndex((level, depth) => depth < b.length && level !== b[depth]);
@@ -24,8 +26,11 @@ function inTreeOrder({ levels: a }, { levels: b }) {
 /**
  * Each level of a hierarchy stands for all the keywords under it, even if it is none itself.
  * @param {Field} field
+ * @param {Counts} [counts] In place of those of the whole archive.
  */
-function optionsOf(field) {
+function optionsOf(field, counts) {
+  /** @type {(id: number, inAll?: number) => number | undefined} */
+  const countOf = (id, inAll) => (counts ? (counts[id] ?? 0) : inAll);
   /** @type {Map<string, Option>} */
   const options = new Map();
   for (const { id, label, pictures } of field.classes) {
@@ -35,12 +40,15 @@ function optionsOf(field) {
       const key = `${path.join("|")}|`;
       const own = options.get(key) ?? { key, levels: path, ids: [] };
       own.ids.push(id);
-      if (path.length === levels.length) Object.assign(own, { key: String(id), count: pictures });
+      if (path.length === levels.length) {
+        Object.assign(own, { key: String(id), count: countOf(id, pictures) });
+      }
       options.set(key, own);
     }
   }
   const sorted = [...options.values()].sort(inTreeOrder);
-  const none = { key: "0", levels: [stateNames(field).none], ids: [0], count: field.none_of_these };
+  const count = countOf(0, field.none_of_these);
+  const none = { key: "0", levels: [stateNames(field).none], ids: [0], count };
   return field.none_of_these ? [...sorted, none] : sorted;
 }
 
@@ -64,12 +72,13 @@ export class ClassFilters {
     return Object.fromEntries(choices.flatMap(({ field, ids }) => (ids ? [[field.id, ids]] : [])));
   }
 
-  paint() {
+  /** @param {Record<number, Counts>} [counts] For each field, under the other filters. */
+  paint(counts) {
     for (const [id, { fold }] of this.#lists) fold.hidden = !fieldWith(id);
     this.element.classList.toggle("folding", hasSeveralFields());
     for (const field of now().fields) {
       const { filter, fold, summary } = this.#lists.get(field.id) ?? this.#add(field);
-      const [options, chosen] = [optionsOf(field), this.#option(field)];
+      const [options, chosen] = [optionsOf(field, counts?.[field.id]), this.#option(field)];
       const rows = options.map(({ key, levels, count }) => [key, levels.at(-1), count]);
       filter.paint([[null, `All ${nouns(field).many}`], ...rows], chosen?.key ?? null);
       for (const [place, { levels }] of options.entries()) {

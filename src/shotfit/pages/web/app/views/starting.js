@@ -1,4 +1,4 @@
-import { make } from "../../components/dom.js";
+import { button, make } from "../../components/dom.js";
 import { number } from "../../components/format.js";
 import { call } from "../api.js";
 import { heading, sheet } from "../layout.js";
@@ -15,13 +15,16 @@ export function starting() {
     "You can start as soon as the first hundred pictures are read. They stay on this computer, " +
       "and are never changed. The very first start also downloads the model, which can take minutes.",
   );
+  const cancel = button("", () => call("cancel_download").then(() => (cancel.disabled = true)), "Cancel the download");
   let size = null;
   call("settings").then(({ megabytes }) => (size = megabytes));
   return {
-    element: sheet(make("div.panel.hero", {}, title, bar, words)),
+    element: sheet(make("div.panel.hero", {}, title, bar, words, make("div.toolbar", {}, cancel))),
     update() {
       const { progress, trouble } = store.now;
       bar.hidden = words.hidden = Boolean(trouble);
+      cancel.hidden = Boolean(trouble) || !progress.megabytes;
+      cancel.disabled &&= !cancel.hidden;
       words.textContent = progress.stage === "done" ? "Nearly there" : readingWords(progress);
       if (progress.done) bar.value = progress.done / Math.min(progress.total, 1.1 * USABLE);
       else if (progress.megabytes && size) {
