@@ -12,8 +12,6 @@ from support import IMAGES, LABELS, fitted
 
 from shotfit.predictions.rows import read_rows
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="Windows has no such names or devices")
-
 NAME = "a\x1b]0;title\x07\r\n\x9b\u202eb"
 SHOWN = r"a\x1b]0;title\x07\r\n\x9b\u202eb"
 
@@ -26,10 +24,12 @@ def model(clip, tmp_path_factory):
 
 
 def shotfit(*arguments, shell="", **settings):
-    command = ["sh", "-c", f'exec "$@" {shell}', "sh", sys.executable, "-m", "shotfit", *arguments]
+    through = ["sh", "-c", f'exec "$@" {shell}', "sh"] if shell else []
+    command = [*through, sys.executable, "-m", "shotfit", *arguments]
     return subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False, **settings)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such file names")
 def test_a_terminal_gets_no_control_characters_and_files_get_true_names(
     run, model, test, monkeypatch
 ):
@@ -54,7 +54,7 @@ def test_a_terminal_gets_no_control_characters_and_files_get_true_names(
     assert labels[f"archive/{NAME}.png"] == "red\x1b[2J"
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
+@pytest.mark.skipif(sys.platform != "linux", reason="there is no /dev/full")
 @pytest.mark.parametrize("command", ["--help", "sort labels.csv -o sorted"])
 def test_a_full_standard_output_gets_one_message(predicted, command):
     predicted([("1.png", "cat", 1, "ok")])
@@ -71,6 +71,7 @@ def test_a_reader_that_has_left_ends_the_command_quietly():
     assert (result.returncode, result.stderr) == (141, "")
 
 
+@pytest.mark.skipif(not shutil.which("sh"), reason="there is no sh on PATH")
 def test_a_command_works_with_both_streams_closed(predicted):
     table = predicted([("1.png", "cat", 1, "ok")])
     assert shotfit("sort", table, "-o", "sorted", shell=">&- 2>&-").returncode == 0
@@ -82,6 +83,7 @@ def test_rows_are_not_printed_to_a_closed_output(run, model, test, monkeypatch):
     assert "Name a file with -o" in run("predict", model, test, code=2).err
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no ASCII locale")
 def test_an_ascii_locale_keeps_every_name(predicted):
     table = predicted([("剪纸/é.png", "窗花", 1, "ok")])
     ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

@@ -1,6 +1,7 @@
 """Standard output that may be full or closed, or a terminal that would obey what it is sent."""
 
 import contextlib
+import errno
 import io
 import os
 import re
@@ -74,7 +75,8 @@ class _Bytes(io.RawIOBase):
         except OSError as error:
             with contextlib.suppress(OSError):  # Python would try the same bytes again as it exits.
                 os.dup2(os.open(os.devnull, os.O_WRONLY), self.fileno())
-            if isinstance(error, BrokenPipeError):  # as after `| head`, which is no fault
+            # The reader has left, as after `| head`, which is no fault. Windows says EINVAL.
+            if error.errno in (errno.EPIPE, errno.EINVAL):
                 sys.exit(_READER_LEFT)
             raise ShotfitError(
                 f"Cannot write to standard output: {error.strerror or error}. Send it elsewhere."
