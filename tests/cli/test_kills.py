@@ -1,7 +1,6 @@
 """A command that is stopped at any line, and run again, loses nothing and doubles nothing."""
 
 import contextlib
-import os
 import random
 import shutil
 import signal
@@ -11,52 +10,22 @@ from pathlib import Path
 
 import pytest
 import torch
+from killing import lines_run
 from safetensors.torch import load_file
 from sweeps import sweep
 
-from shotfit.cli import main
 from shotfit.predictions.rows import read_rows
 
-pytestmark = [
-    pytest.mark.skipif(not sys.platform.startswith("linux"), reason="it forks"),
-    pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning"),
-]
-
-WRITERS = ("writer.py", "checkpoints.py", "sorting.py", "common/files.py")
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
 
-def stopped(command, draw, how=9):  # SIGKILL, which Windows cannot name
-    """Runs the command in a fork, and signals it at a random line of the code that writes."""
+def stopped(command, draw, how=None):
+    """Runs the command, and kills or signals it at a random line of the code that writes."""
     shutil.copytree(".", "../rehearsal", symlinks=True)
     with contextlib.chdir("../rehearsal"):
-        lines = _forked(command, None, how)
+        lines = lines_run(command)
     shutil.rmtree("../rehearsal")
-    _forked(command, draw.randrange(1, lines), how)
-
-
-def _forked(command, moment, how):
-    """How many of those lines ran."""
-    count, (reader, writer) = 0, os.pipe()
-
-    def trace(frame, event, _):
-        nonlocal count
-        count += event == "line"
-        if event == "line" and count == moment:
-            os.kill(os.getpid(), how)
-        return trace if frame.f_code.co_filename.endswith(WRITERS) else None
-
-    if not (child := os.fork()):
-        try:
-            torch.set_num_threads(1)  # The parent's threads are not here.
-            sys.settrace(trace)
-            main([str(word) for word in command])
-        finally:
-            os.write(writer, str(count).encode())
-            os._exit(0)
-    os.close(writer)
-    os.waitpid(child, 0)
-    with os.fdopen(reader) as pipe:
-        return int(pipe.read() or 0)
+    lines_run(command, draw.randrange(1, lines), how)
 
 
 @pytest.fixture

@@ -1,5 +1,4 @@
 import bisect
-import os
 import random
 import shutil
 import subprocess
@@ -7,8 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-
-from shotfit.cli import main
+from killing import dies
 
 ROWS = [
     ("archive/a.png", "猫", 0.9, "ok"),
@@ -48,35 +46,9 @@ def test_refusals(run, predicted):
 def files(folder):
     """Without hidden drafts, which a kill may leave."""
     found = (path for path in Path(folder).rglob("[!.]*") if path.is_file())
-    return {str(path.relative_to(folder)): path.read_bytes() for path in found}
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
 
 
-def run_until(folder, arguments, calls):
-    """In a process that dies, without tidying up, at its nth call on a file. True if it did."""
-    if not (child := os.fork()):
-        left = iter(range(calls))
-        watched = set()
-
-        def watch(frame, event, function):
-            if frame.f_code.co_name == "write_atomically":  # Until then it has only read.
-                watched.update(["open", "fsync", "posix.replace", "rename", "unlink", "chmod"])
-                watched.update(["BufferedWriter.write", "BufferedWriter.flush"])
-            if event != "c_call":
-                return
-            names = {function.__qualname__, f"{function.__module__}.{function.__name__}"}
-            if names & watched and next(left, None) is None:
-                os._exit(9)
-
-        try:
-            os.chdir(folder)
-            sys.setprofile(watch)
-            main(arguments)
-        finally:
-            os._exit(0)
-    return os.waitpid(child, 0)[1] != 0
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="it kills a forked process")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.slow
 def test_killed_anywhere_and_run_again_it_loses_and_doubles_nothing(run, predicted, monkeypatch):
@@ -93,18 +65,18 @@ def test_killed_anywhere_and_run_again_it_loses_and_doubles_nothing(run, predict
     Path("list.csv").write_text("image\n" + "\n".join(names))
     run("tag", "old.csv", *TABLE, "--xmp")
     command = ["tag", "labels.csv", *TABLE, "--xmp"]
-    assert not run_until(shutil.copytree(home / "start", home / "whole"), command, 10**6)
+    assert not dies(shutil.copytree(home / "start", home / "whole"), command, 10**6)
     before, after = files(home / "start"), files(home / "whole")
     assert b"mine" in after["archive/2.xmp"]
 
     def finishes(calls):
-        return not run_until(shutil.copytree(home / "start", home / f"{calls}+"), command, calls)
+        return not dies(shutil.copytree(home / "start", home / f"{calls}+"), command, calls)
 
     midway, calls = set(), bisect.bisect_left(range(256), True, key=finishes)
     for trial in range(20):
         folder = shutil.copytree(home / "start", home / str(trial))
         for _ in range(2):
-            run_until(folder, command, chance.randrange(calls))
+            dies(folder, command, chance.randrange(calls))
             now = files(folder)
             assert all(content in (before.get(n), after.get(n)) for n, content in now.items())
             midway.add(frozenset(now.items()))
