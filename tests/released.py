@@ -116,7 +116,8 @@ def bench(folder, clip):
     """Runs a small benchmark as if its files were always in one place, and gives its records."""
 
     def placeless(facts):
-        return ascii(facts).replace(str(folder), "FOLDER").replace(str(clip), "CLIP")
+        text = ascii(facts).replace("\\\\", "/")
+        return text.replace(folder.as_posix(), "FOLDER").replace(clip.as_posix(), "CLIP")
 
     grid = "--method probe --method coop --set epochs=1 --adapt none --adapt tda --shots 1"
     places = ["--data", archive(folder / "data"), "--backbone", clip, "--out", folder / "out"]

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tomllib
 from importlib.metadata import packages_distributions
 from pathlib import Path
@@ -19,6 +20,11 @@ ROOT = Path(__file__).parents[1]
 
 def call(*command, **settings):
     return subprocess.run(command, check=True, capture_output=True, text=True, **settings).stdout
+
+
+def command_in(site):
+    (command,) = site.glob("*/shotfit" + sysconfig.get_config_var("EXE"))
+    return command
 
 
 def package_files(folder):
@@ -60,12 +66,12 @@ def test_every_file_is_installed_and_is_the_one_used(site, outside):
 
 @pytest.mark.parametrize("site", ["wheel"], indirect=True)
 def test_the_demo_runs(site, outside, siglip):
-    assert "fitted" in call(site / "bin/shotfit", "demo", "--backbone", siglip, **outside)
+    assert "fitted" in call(command_in(site), "demo", "--backbone", siglip, **outside)
 
 
 def test_the_app_opens_with_all_its_assets(site, outside, siglip, train, browser):
     shutil.copytree(train, outside["cwd"] / "archive")
-    command = [site / "bin/shotfit", "teach", "archive", "--no-browser", "--backbone", siglip]
+    command = [command_in(site), "teach", "archive", "--no-browser", "--backbone", siglip]
     page, answers = browser.new_page(), {}
     page.on("response", lambda response: answers.update({response.url: response.status}))
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **outside) as app:

@@ -40,6 +40,11 @@ def test_every_name_takes_the_arguments_that_it_did(release):
         assert all(added.endswith("=") for added in set(now[name]) - set(arguments)), name
 
 
+def whole_rows(path):
+    """The row that was cut off is written again, with this system's slashes."""
+    return path.read_bytes().rpartition(b"\n")[0]
+
+
 def test_pickles_open(clip, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(clip, "tiny-clip")
@@ -68,7 +73,7 @@ def test_a_half_written_file_is_finished_from_the_cache(run, clip, name, monkeyp
     rows = list(read_rows(name))
     assert [row.label for row in rows] == [Path(row.path).parent.name for row in rows]
     assert len({row.path for row in rows}) == len(rows) == 6
-    assert Path(name).read_bytes().startswith((FIRST / name).read_bytes())
+    assert Path(name).read_bytes().startswith(whole_rows(FIRST / name))
     assert not encoded
 
 
@@ -81,7 +86,7 @@ def test_predictions_of_format_2_are_finished_and_follow_a_renamed_folder(run, c
     model = [saved / "auto.shotfit", "--backbone", clip, "--precision", "fp32"]
     predict = "predict", *model, "--top", 2, "-o", name, "--resume"
     run(*predict, "archive/test")
-    assert Path(name).read_bytes().startswith((saved / name).read_bytes())
+    assert Path(name).read_bytes().startswith(whole_rows(saved / name))
     statuses = ["known", *["ok"] * 5]
     assert [row.status for row in read_rows(name)] == statuses
 

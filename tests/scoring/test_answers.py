@@ -53,9 +53,9 @@ def test_unreadable_names_get_the_remedy(siglip):
 
 
 def test_features_that_are_not_finite_give_error_rows(clip, tmp_path):
-    weights = load_file(path := shutil.copytree(clip, tmp_path / "clip") / "model.safetensors")
+    weights = load_file(clip / "model.safetensors")
     weights["visual_projection.weight"][12, 20] = torch.nan
-    save_file(weights, path)
+    save_file(weights, path := shutil.copytree(clip, tmp_path / "clip") / "model.safetensors")
     classifier = shotfit.Classifier(backbone=path.parent, classes=["red", "blue"], cache=False)
     assert {(row.status, row.label) for row in classifier.fit().label(QUERIES)} == {("error", None)}
     with pytest.raises(ShotfitError, match="not finite"):
