@@ -102,13 +102,14 @@ def headline(results):
         yield METHODS[method], *cells, _extent(runs)
 
 
-def _sixteen_shots(results, rows, rival):
-    yield "Method", "Data", "Accuracy", f"{METHODS[rival]}'s paper", "Ours is from"
-    for row, title in rows.items():
-        for data in DATA:
-            if figure := _theirs("few-shot", rival, data, "accuracy"):
-                runs = _runs_of(results, "few-shot", data, row)
-                yield title, DATA[data], _ours(runs, "accuracy"), figure, _extent(runs)
+def _sixteen_shots(results, title, beside, datasets=DATA):
+    """`beside` gives, for each of our methods, the method whose published figure stands by it."""
+    yield "Method", "Data", "Accuracy", title, "Ours is from"
+    for method, published in beside.items():
+        for data in datasets:
+            runs = _runs_of(results, "few-shot", data, method)
+            figure = _theirs("few-shot", published, data, "accuracy")
+            yield METHODS[method], DATA[data], _ours(runs, "accuracy"), figure, _extent(runs)
 
 
 def recipes(results):
@@ -162,8 +163,10 @@ def promptsrc(results):
 
 
 def cvte(results):
-    return _sixteen_shots(results, {"cvte": "C-VTE", "coop": "CoOp"}, "cvte")
+    return _sixteen_shots(
+        results, "Paper", {"cvte": "cvte", "coop": "coop"}, ["eurosat", "caltech101"]
+    )
 
 
 def auto(results):
-    return _sixteen_shots(results, {"auto": "`auto`"}, "promptsrc")
+    return _sixteen_shots(results, "PromptSRC's paper", {"auto": "promptsrc"})
