@@ -122,7 +122,8 @@ def test_the_examples_run(shell, page):
 
 
 def test_each_of_the_papers_tables_can_start(shell):
-    page = (ROOT / "docs/benchmarks.md").read_text("utf-8")
+    pages = [ROOT / "docs/benchmarks.md", *ROOT.glob("docs/papers/*.md")]
+    page = "".join(each.read_text("utf-8") for each in pages)
     ending = re.search(r"--root datasets/.*", page)[0]
     beginnings = re.findall(r"\| `(\S+ --data .*?)` \|$", page, re.M)
     assert len(beginnings) > 30

@@ -10,7 +10,7 @@ apart tend to be better calibrated, so C-TPT rewards that, and is otherwise TPT:
     loss(v)       = entropy(mean over the kept views of p(v)) - lambda * dispersion(v)
 
     Paper    Option       Default
-    lambda   dispersion   50; the paper has 20 for ImageNet's variants
+    lambda   dispersion   50, chosen for CLIP; the paper has 20 for ImageNet's variants
 """
 
 from dataclasses import dataclass

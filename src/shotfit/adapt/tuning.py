@@ -52,7 +52,7 @@ AnyTuning = TypeVar("AnyTuning", bound=Tuning)
 
 
 class Tuner(Adapter[AnyTuning]):
-    """Tunes the model's context for each image. As it stands, this is TPT.
+    """Tunes the model's context for each image. With nothing overridden, it is TPT.
 
     Override `penalty` to add a term to the loss.
     """

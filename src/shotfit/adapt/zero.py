@@ -13,7 +13,7 @@ the higher mean probability.
 
     Paper   Option   Default
     N       views    64
-    gamma   keep     0.3, as in the authors' later code; at first it was 0.1
+    gamma   keep     0.3, as in the authors' code; their first version had 0.1
 """
 
 from dataclasses import dataclass

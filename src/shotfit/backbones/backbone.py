@@ -55,7 +55,15 @@ def load_backbone(
 
 
 class Backbone:
-    """Encodes images and texts into fp32 features. Each tower is built when first used."""
+    """Encodes images and texts into fp32 features. Each tower is built when first used.
+
+    Attributes:
+        width: That of the pooled image feature and of a text's feature.
+        text_shape: The text tower's `width` and `depth`.
+        image_shape: The same for the image tower, or None for a ResNet.
+        image_width: The image tower's width, or 0 for a ResNet.
+        scale: The factor from cosines to logits.
+    """
 
     def __init__(
         self,
@@ -226,6 +234,7 @@ class Backbone:
     def pack_template(
         self, template: str, names: Sequence[str], *, share_prefix: bool = True, apart: bool = False
     ) -> PackedTexts:
+        """Each name in the template's sentence, laid out for `encode_texts`."""
         texts = [self.tokenize(template.replace("{}", name)) for name in names]
         return self.pack(texts, names, share_prefix=share_prefix, apart=apart)
 

@@ -1,4 +1,4 @@
-"""What a benchmark keeps in its folder. docs/benchmarks.md describes the format."""
+"""What a benchmark keeps in its folder. docs/benchmarks.md lists the files."""
 
 import json
 import os

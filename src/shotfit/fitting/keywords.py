@@ -31,7 +31,7 @@ def learn_keywords(
 ) -> Predictor:
     """Fit to some positions in `pictures`, which may be none. It opens no file.
 
-    The result's classes are sorted by label, as ever.
+    The result's classes are sorted by label.
     """
     method = Auto(multi_label=True)
     classes = usable(classes, method, backbone, templates)

@@ -53,8 +53,8 @@ def learn_from_index(
 
     `labelled` gives the number among `classes` for some positions in `pictures`, and must cover
     two classes or more. It also learns from a sample of the other pictures. Classes without a
-    picture are known by their texts. The result's classes are sorted by label, as ever,
-    and its `suspects` are the labels that look mistaken.
+    picture are known by their texts. The result's classes are sorted by label, and its
+    `suspects` are the labels that look mistaken.
     """
     classes = usable(classes, Auto(), backbone, templates)
     known, fitted = list(labelled), sorted(set(labelled.values()))

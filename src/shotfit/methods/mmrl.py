@@ -63,6 +63,7 @@ class MMRL(Upper):
             recipe |= {"optimizer": "adam", "min_area": 0.5, "weight": 1.0}
             return self.upper_recipe(task, **blocks) | recipe
         upper = self.upper_recipe(task, **blocks, warm_steps=20, settle_steps=40, softening=4)
+        # A short run cannot learn against the published weight.
         return upper | self.fast_recipe(task, lr=1e-3, batch_size=8, steps=60) | {"weight": 0.1}
 
     def model_class(self) -> "type[MMRLModel]":

@@ -78,7 +78,7 @@ AnyPrompted = TypeVar("AnyPrompted", bound=Prompted)
 
 
 class PromptedModel(Model[AnyPrompted]):
-    """A model that reads each class as [context, name, suffix]. As it stands, this is CoOp.
+    """A model that reads each class as [context, name, suffix]. By itself it is CoOp.
 
     The context is the parameter `vectors`, of shape (length, text width). Words of `init` beyond
     it stay in the text, frozen. Override `loss` to regularise it, or `context` to make it depend

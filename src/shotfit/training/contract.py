@@ -20,17 +20,29 @@ from shotfit.training.task import Task
 
 @dataclass(frozen=True)
 class Traits:
-    """What a method touches. From this alone the engine decides what to cache and to refuse."""
+    """What a method touches. From this the engine decides what to cache and to refuse.
 
-    learns: bool = True  # it needs labelled images
-    reads_text: bool = True  # it compares images with the features of class texts
-    image_tower: bool = False  # it changes the image features, so they cannot be cached
-    text_per_image: bool = False  # its class features depend on the image
-    new_classes: bool = True  # it can score a class that it was not fitted on
-    closed_form: bool = False  # refitting is cheap enough to cross-validate
-    unlabelled: bool = False  # it can learn from unlabelled images
-    calibrated: bool = False  # it sets its own confidence, so the engine fits no temperature
-    multi_label: bool = False  # each class is a keyword, with a probability of its own
+    Attributes:
+        learns: It needs labelled images.
+        reads_text: It compares images with the features of class texts.
+        image_tower: It changes the image features, so they cannot be cached.
+        text_per_image: Its class features depend on the image.
+        new_classes: It can score a class that it was not fitted on.
+        closed_form: Refitting is cheap enough to cross-validate.
+        unlabelled: It can learn from unlabelled images.
+        calibrated: It sets its own confidence, so the engine fits no temperature.
+        multi_label: Each class is a keyword, with a probability of its own. Only `auto` has this.
+    """
+
+    learns: bool = True
+    reads_text: bool = True
+    image_tower: bool = False
+    text_per_image: bool = False
+    new_classes: bool = True
+    closed_form: bool = False
+    unlabelled: bool = False
+    calibrated: bool = False
+    multi_label: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,10 +80,14 @@ class Method(Options, ABC):
 
 @dataclass(frozen=True)
 class Batch:
-    """`frozen()` gives the unprompted features of the same views as `pixels()`.
+    """The images of one training step. `Model.batch_features` gives the model's own features.
 
-    In a stage that trains the text side alone, `fixed` stands in for the image tower. For a model
-    with `frozen_blocks`, `states()` is what they make of the pixels, and is quicker to start from.
+    Attributes:
+        targets: Their class numbers.
+        pixels: Call it for their uint8 (images, height, width, 3) views.
+        frozen: Call it for the unchanged backbone's features of the same views.
+        fixed: Features that stand in for the image tower, in a stage that trains the text side.
+        states: For a model with `frozen_blocks`, call it for what those make of the pixels.
     """
 
     targets: Tensor
@@ -85,14 +101,24 @@ AnyMethod = TypeVar("AnyMethod", bound=Method)
 
 
 class Model(nn.Module, Generic[AnyMethod]):
-    """Holds only what is learned. As it stands, this is zero-shot classification."""
+    """Holds only what a method learns. With nothing overridden, it is zero-shot classification.
 
-    # Tensors whose first axis is the class. When the classes change, a new one gets zeros.
+    Attributes:
+        method: The options, with none left open.
+        backbone: The frozen `Backbone`, which is shared and is not saved.
+        names: The class texts.
+        templates: The sentences around them.
+        per_class: Set it to the names of the tensors whose first axis is the class. When the
+            classes change, a new one gets zeros.
+        taps: Set it to the blocks whose mean token should follow the pooled feature in each row
+            of image features.
+        frozen_blocks: Set it to how many of the image tower's first blocks the model leaves alone.
+            Training runs them once for each fixed view, and gives `image_features` their `States`
+            in place of the pixels. A change to one of those blocks raises an error.
+    """
+
     per_class: ClassVar[tuple[str, ...]] = ()
-    # Blocks whose mean token follows the pooled feature in each row of image features.
     taps: tuple[int, ...] = ()
-    # How many of the image tower's first blocks it leaves alone. Training runs them once for each
-    # fixed view, and then gives `image_features` their result in place of the pixels.
     frozen_blocks: int = 0
 
     def __init__(
@@ -147,6 +173,10 @@ class Model(nn.Module, Generic[AnyMethod]):
         """For each image, whether it is like none of the classes. It says why a row is unsure."""
         return images.new_zeros(len(images), dtype=torch.bool)
 
+    def score_and_strangers(self, images: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
+        """Both `score` and `is_stranger`. Override it if they share their work."""
+        return self.score(images, classes), self.is_stranger(images, classes)
+
     def transfer(self) -> None:
         """Called before a benchmark scores it on another dataset than the one that it learned."""
 
@@ -195,6 +225,7 @@ class Model(nn.Module, Generic[AnyMethod]):
     # Pieces for subclasses.
 
     def batch_features(self, batch: Batch) -> Tensor:
+        """The model's image features for a batch, from the cache where its traits allow."""
         if batch.fixed is not None:
             return batch.fixed
         if not self.method.traits.image_tower:
@@ -215,10 +246,12 @@ class Model(nn.Module, Generic[AnyMethod]):
         return unit(self.parts(images).pooled)
 
     def similarity(self, images: Tensor, classes: Tensor) -> Tensor:
+        """The cosines of images and unit class features, times the backbone's logit scale."""
         return self.backbone.scale * (self.pooled(images)[:, None] @ classes.mT)[:, 0]
 
     @cached_property
     def zero_shot_features(self) -> Tensor:
+        """The unchanged backbone's unit class features, averaged over the templates."""
         return unit(unit(self.backbone.encode_templates(self.templates, self.names)).mean(0))
 
     def restore(self, state: dict[str, Tensor]) -> Self:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 class Follower:
-    """As it stands, it takes no notice. A stage is one run of the loop."""
+    """The default does nothing. A stage is one run of the loop."""
 
     def begin(self, model: "Model[Any]", optimizer: Optimizer, epochs: int, is_side: bool) -> int:
         """How many of the stage's epochs to skip, having put back all that they left."""

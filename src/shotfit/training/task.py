@@ -111,7 +111,18 @@ class Images:
 
 @dataclass(frozen=True)
 class Task:
-    """Every class has at least one image in `train`, unless the method learns nothing."""
+    """What a method is fitted to.
+
+    Attributes:
+        backbone: The frozen `Backbone`.
+        names: The class texts. Each has an image in `train`, unless the method learns nothing.
+        templates: The sentences around them.
+        recipe: "fast" or "paper".
+        train: The labelled images. Their `targets` are class numbers, and `features(views)` gives
+            their frozen (images, views, width) features.
+        val: Validation images, likewise. If the method encodes them, the report does not use them.
+        unlabelled: Images without labels, for a method whose traits ask for them.
+    """
 
     backbone: Backbone
     names: tuple[str, ...]
@@ -126,6 +137,7 @@ class Task:
 
     @property
     def shots(self) -> int:
+        """The mean number of training images a class."""
         return max(1, round(len(self.train) / len(self.names)))
 
     def steps_per_epoch(self, batch_size: int) -> int:

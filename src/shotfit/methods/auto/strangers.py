@@ -35,8 +35,8 @@ _GUESS_COUNTS_FOR = 2  # pictures
 _PER_LOGIT, _LEAST_EXCESS = 0.15, -2.0
 _STRANGE = (0.9, 1.2)  # trust in the fit fades between these
 _NAMED = (-1.0, -0.2)  # trust in a name grows between these leads over every subject, in logits
-# Since format 3: the strangeness of every picture, that of each logit by which the names' lead
-# falls short, the most logits that count, and the further lead that a name needs.
+# What `strictness` adds: the strangeness of every picture, that of each logit by which the names'
+# lead falls short, the most logits that count, and the further lead that a name needs.
 _STRICTER, _PER_SHORTFALL, _MOST_SHORTFALL, _FURTHER_LEAD = 0.1, 0.15, 8.0, 0.7
 
 
@@ -81,23 +81,24 @@ class Familiarity(nn.Module):
 
     def forward(self, pooled: Tensor, texts: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """From 0 to 1: how far each image is familiar, and how far a class text fits it."""
-        cosines = pooled @ self.subjects.float().T
+        subjects = self.subjects.float().T
+        cosines = pooled @ subjects
         distance = (distances(pooled, self.means) / self.radii).amin(1)
         excess = self.scale * (cosines - self.ceilings).amax(1)
         strangeness = distance.log() + _PER_LOGIT * excess.clamp(min=_LEAST_EXCESS)
         strangeness = strangeness + self.strictness * _STRICTER
         if texts is None:
             return 1 - _ramp(strangeness, *_STRANGE), torch.zeros_like(strangeness)
-        lead, usual = self._lead(pooled, texts), self._lead(self.means, texts).amin(0).clamp(max=0)
+        lead = self._lead(pooled, texts, cosines)
+        usual = self._lead(self.means, texts, self.means @ subjects).amin(0).clamp(max=0)
         shortfall = (usual - lead).clamp(0.0, _MOST_SHORTFALL)
         strangeness = strangeness + self.strictness * _PER_SHORTFALL * shortfall
         named = _ramp(lead - self.strictness * _FURTHER_LEAD, *_NAMED)
         return 1 - _ramp(strangeness, *_STRANGE), named
 
-    def _lead(self, pooled: Tensor, texts: Tensor) -> Tensor:
+    def _lead(self, pooled: Tensor, texts: Tensor, to_subjects: Tensor) -> Tensor:
         """Of the best class text over the best subject, in logits."""
-        best = (pooled @ texts.mT).amax(-1)
-        return self.scale * (best - (pooled @ self.subjects.float().T).amax(1))
+        return self.scale * ((pooled @ texts.mT).amax(-1) - to_subjects.amax(1))
 
 
 def subject_features(backbone: Backbone) -> Tensor:
