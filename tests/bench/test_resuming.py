@@ -139,6 +139,18 @@ def test_a_damaged_record_is_redone_and_a_newer_one_refused(bench, table):
     assert "newer shotfit" in bench("test-time", "", code=2).err
 
 
+def test_a_table_is_set_aside_only_if_it_was_edited(bench):
+    bench("test-time", "")
+    paths = Path("out/results.csv"), Path("out/test-time.tex")
+    edited = {path: path.read_bytes() + b"my notes" for path in paths}
+    for path, content in edited.items():
+        path.write_bytes(content)
+    assert "kept as" in bench("test-time", "--seeds 1,2,3").err
+    kept = {path.name: path.read_bytes() for path in Path("out").glob("*.earlier*")}
+    assert kept == {f"{path.stem}.earlier{path.suffix}": own for path, own in edited.items()}
+    assert "seeds 1, 2, 3" in Path("out/test-time.md").read_text("utf-8")
+
+
 def test_somebody_elses_results_are_left_alone(bench):
     Path("out").mkdir()
     Path("out/results.csv").write_text("mine")

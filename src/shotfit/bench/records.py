@@ -1,5 +1,6 @@
 """What a benchmark keeps in its folder. docs/benchmarks.md lists the files."""
 
+import hashlib
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -118,7 +119,23 @@ class Folder:
             asdict(replace(record, data=names[record.data])) | {"data_path": record.data}
             for record in records
         ]
-        write_table(self.path / "results.csv", [*_COLUMNS, "data_path"], rows)
+        self.publish("results.csv", as_csv([*_COLUMNS, "data_path"], rows))
+
+    def publish(self, name: str, content: bytes) -> None:
+        """Write a table or a plot. An earlier one that somebody has edited is set aside."""
+        path, log = self.path / name, self.path / ".written"
+        make_folder(path.parent)
+        try:
+            with log.open("a+b") as file:  # first, so that a kill leaves no file unlisted
+                file.seek(0)
+                ours = file.read()
+                if (checksum := _checksum(content)) not in ours:
+                    file.write(checksum + b"\n")
+        except OSError as error:
+            raise cannot_write(log, error) from error
+        write_atomically(
+            path, content, is_replaceable=lambda old: _checksum(old.read_bytes()) in ours
+        )
 
 
 _COLUMNS = [spec.name for spec in fields(Record)]
@@ -131,11 +148,15 @@ def make_folder(path: Path) -> None:
         raise cannot_write(path, error) from error
 
 
-def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+def as_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> bytes:
     form = Csv(columns)
     lines = [form.encode({name: _cell(row[name]) for name in columns}) for row in rows]
+    return form.header + b"".join(lines)
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
     make_folder(path.parent)
-    write_atomically(path, form.header + b"".join(lines))
+    write_atomically(path, as_csv(columns, rows))
 
 
 def short_names(places: Iterable[str]) -> dict[str, str]:
@@ -156,6 +177,10 @@ def placeless(paths: Sequence[str]) -> list[str]:
     plain = [path.replace("\\", "/") for path in paths]
     start = os.path.commonprefix(plain).rfind("/") + 1  # noqa: RUF071
     return [path[start:] for path in plain]
+
+
+def _checksum(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest()[:16].encode()
 
 
 def _cell(value: object) -> object:

@@ -7,14 +7,13 @@ from importlib.util import find_spec
 from shotfit.bench.analyses import scores
 from shotfit.bench.analyses.registry import ANALYSES
 from shotfit.bench.planning.grid import Run
-from shotfit.bench.records import Folder, Record, make_folder, write_table
+from shotfit.bench.records import Folder, Record, as_csv
 from shotfit.bench.reporting import latex
 from shotfit.bench.reporting.plots import Plot
 from shotfit.bench.reporting.results import Results
 from shotfit.bench.reporting.summary import studies, variant_name
 from shotfit.bench.reporting.tables import Sheet, Table
 from shotfit.common.errors import unknown, warn
-from shotfit.common.files import write_atomically
 from shotfit.tabular.writing import storable
 
 
@@ -62,10 +61,10 @@ def report(runs: Sequence[Run], folder: Folder, compared: Sequence[str] = ()) ->
 def _write(folder: Folder, name: str, made: Sequence[object]) -> None:
     if tables := [each for each in made if isinstance(each, Table) and each.rows]:
         markdown = "\n".join(table.markdown() for table in tables)
-        write_atomically(folder.path / f"{name}.md", storable(markdown))
-        write_atomically(folder.path / f"{name}.tex", storable(latex.document(tables)))
+        folder.publish(f"{name}.md", storable(markdown))
+        folder.publish(f"{name}.tex", storable(latex.document(tables)))
     if rows := [row for each in made if isinstance(each, Sheet) for row in each.rows]:
-        write_table(folder.path / f"{name}.csv", list(rows[0]), rows)
+        folder.publish(f"{name}.csv", as_csv(list(rows[0]), rows))
 
 
 def _draw(folder: Folder, plots: Sequence[Plot]) -> None:
@@ -74,7 +73,6 @@ def _draw(folder: Folder, plots: Sequence[Plot]) -> None:
         return
     from shotfit.bench.reporting.drawing import files
 
-    make_folder(place := folder.path / "plots")
     for plot in plots:
         for name, content in files(plot):
-            write_atomically(place / name, content)
+            folder.publish(f"plots/{name}", content)
