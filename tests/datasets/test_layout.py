@@ -6,7 +6,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from shotfit.common.errors import ShotfitError, ShotfitWarning
+from shotfit.common.errors import ShotfitError, ShotfitWarning, collected_warnings
 from shotfit.datasets.classes import read_classes
 from shotfit.datasets.layout import open_catalogues
 from shotfit.datasets.sources import read_dataset
@@ -220,8 +220,10 @@ def test_text_as_windows_saves_it(encoding, names):
     pictures()
     expected = dict(zip(THREE, names.split(), strict=True))
     rows = "".join(f"{name},{label}\r\n" for name, label in expected.items())
-    assert labels(csv(f"image,label\r\n{rows}", encoding)) == expected
-    listed = read_classes(csv("\r\n".join(["label", *names.split()]), encoding))
+    with collected_warnings() as doubts:
+        assert labels(csv(f"image,label\r\n{rows}", encoding)) == expected
+        listed = read_classes(csv("\r\n".join(["label", *names.split()]), encoding))
+    assert bool(doubts) != encoding.startswith("utf")
     assert [known.label for known in listed] == names.split()
 
 

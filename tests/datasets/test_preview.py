@@ -75,7 +75,8 @@ def test_several_columns_become_fields():
 def test_a_table_in_chinese_needs_no_heading_or_encoding_named():
     pictures("甲1.jpg", "box/甲2.jpg", "甲3.jpg")
     text = "年份,编号,类别\n1950,甲1,窗花\n1950,甲2,剪纸\n1960,甲3,窗花\n"
-    preview = table(text, codec="gbk")
+    with pytest.warns(ShotfitWarning, match="Read as gb18030"):
+        preview = table(text, codec="gbk")
     assert (preview.encoding, preview.image) == ("gb18030", "编号")
     assert taken(preview) == {"甲1": "窗花", "甲2": "剪纸", "甲3": "窗花"}
     assert "“1950”" in table(text, image="年份").notes[0]

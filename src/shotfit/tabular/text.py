@@ -1,15 +1,15 @@
 """Text files, and names as people type them."""
 
+import codecs
 import functools
-import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import chardet
 
-from shotfit.common.errors import ShotfitError, flag, in_app, warn
+from shotfit.common.errors import ShotfitError, flag, in_app, listed, warn
 from shotfit.common.files import StrPath
 from shotfit.common.labels import as_seen
 
@@ -47,61 +47,35 @@ def cannot_read(path: StrPath, error: OSError) -> ShotfitError:
 
 def encoding_of(path: Path, encoding: str | None) -> str:
     """The codec in which a text file is read: the one that is given, or else the likeliest."""
-    if encoding:
-        return encoding
     try:
-        content = path.read_bytes()
+        with path.open("rb") as file:
+            content = file.read(len(codecs.BOM_UTF8) if encoding else -1)
     except OSError as error:
         raise cannot_read(path, error) from error
+    # One `encoding` is given for all of a command's tables, and ours begin with this mark.
+    if encoding and content != codecs.BOM_UTF8:
+        return encoding
     # All of it is looked at, since the first accent may be on the last line.
-    best, *others = chardet.detect_all(
-        content,
-        ignore_threshold=True,
-        max_bytes=len(content) + 1,
-        include_encodings=_CANDIDATES,
-        compat_names=False,
-    )
-    if (found := best["encoding"]) is None or found == "ascii":
+    found = chardet.detect(
+        content, max_bytes=len(content) + 1, include_encodings=_CANDIDATES, compat_names=False
+    )["encoding"]
+    if found is None or found == "ascii":
         return "utf-8"
-    rivals = (
-        rival
-        for each in others
-        if (rival := each["encoding"])
-        and each["confidence"] >= _doubt_from(found, rival) * best["confidence"]
-    )
-    _warn_if_ambiguous(path, content, found, rivals)
+    if not (found.startswith("utf") or content.isascii()):
+        _warn_of_code_page(path, content.decode(found, "replace"), found)
     return found
 
 
-def _doubt_from(taken: str, rival: str) -> float:
-    """The share of the best confidence at which a runner-up shows that chardet is unsure.
-
-    The confidence itself does not: it is low for any table, which is no prose.
-    """
-    match taken, rival:
-        case "cp1252", "cp1257":  # Baltic ties on ordinary French.
-            return math.inf
-        case ("cp1252", _) | ("gb18030", "cp949"):  # These come near on ordinary tables.
-            return 0.9
-    return 0.65
-
-
-def _warn_if_ambiguous(path: Path, content: bytes, taken: str, rivals: Iterable[str]) -> None:
-    for rival in rivals:
-        ours, theirs = (_CELL.findall(content.decode(c, "replace")) for c in (taken, rival))
-        differing = ((a[:40], b[:40]) for a, b in zip(ours, theirs, strict=False) if a != b)
-        if example := next(differing, None):
-            name, other = (ENCODINGS.get(codec, codec) for codec in (taken, rival))
-            remedy = in_app(
-                f"choose another “Encoding”, such as “{other}”",
-                f"give its encoding, such as {flag('encoding', rival)}",
-            )
-            warn(
-                f"The encoding of {path} is not certain. Read as {taken} ({name}), it has "
-                f"'{example[0]}'. If that is wrong, save it as CSV in UTF-8, or {remedy}, which "
-                f"gives '{example[1]}'."
-            )
-            return
+def _warn_of_code_page(path: Path, text: str, codec: str) -> None:
+    """Such a file does not say which it is in, and a few names are too little to be sure from."""
+    cells = (cell for cell in dict.fromkeys(_CELL.findall(text)) if not cell.isascii())
+    by_letter = {letter: cell[:40] for cell in cells for letter in cell if not letter.isascii()}
+    remedy = in_app("choose another “Encoding”", f"give its encoding with {flag('encoding')}")
+    warn(
+        f"{path} does not say its encoding. Read as {codec} ({ENCODINGS.get(codec, codec)}), it "
+        f"has {listed(dict.fromkeys(by_letter.values()))}. If that is wrong, save it as CSV in "
+        f"UTF-8, or {remedy}."
+    )
 
 
 def read_lines(path: Path, encoding: str | None) -> Iterator[str]:

@@ -268,6 +268,7 @@ def test_a_row_with_several_pictures_gets_all_their_labels():
     ]
 
 
+@pytest.mark.filterwarnings("ignore:.* does not say its encoding")
 def test_a_table_in_windows_encoding_is_copied_in_it_unasked():
     before = "image;légende\r\na;Église de Saint-Étienne, côté sud, à l'été\r\n"
     after = tagged(before.encode("cp1252"), [Row("scans/a.jpg", "château", 1, "known")])
