@@ -57,6 +57,7 @@ FOLDERS = {
     "Synology": ("a.jpg", "@eaDir/a.jpg/SYNOPHOTO_THUMB_M.jpg", "a/SYNOPHOTO_THUMB_XL.jpg"),
     "cameras": ("a.JPG", "a.THM", "MVI_2.thm", "MISC/DJI_1.SCR", "M4/CLIP/.c", "M4/THMBNL/c.JPG"),
     "Omeka": ("original/a.jpg", "fullsize/a.jpg", "square_thumbnails/a.jpg", "thumbnails/a.jpg"),
+    "Omeka S": [f"{size}/{'5e' * 20}.jpg" for size in ("original", "large", "medium", "square")],
     "a gallery": ("a.tif", "Thumbs/a.tif.jpg", "previews/a.jpg"),
 }
 
@@ -77,6 +78,13 @@ def test_folders_that_only_have_such_names_are_kept(tmp_path):
         "thumbs/1.jpg",
         "thumbs/5.jpg",
     )
+    files = write(tmp_path, *names)
+    assert list(images_under(tmp_path)) == files
+
+
+def test_classes_that_are_named_like_omekas_sizes_are_kept(tmp_path):
+    sizes = "large", "medium", "original", "square"
+    names = (f"{size}/{n}.jpg" for at, size in enumerate(sizes) for n in (str(at) * 40, "a"))
     files = write(tmp_path, *names)
     assert list(images_under(tmp_path)) == files
 

@@ -27,7 +27,6 @@ _LAYOUTS: tuple[tuple[set[str], set[str]], ...] = (
     ({"thumbs", "encoded-video", "library"}, {"thumbs", "encoded-video", "profile"}),  # Immich
     ({"cache", "sidecar", "config"}, {"cache", "sidecar"}),  # PhotoPrism
     ({"original", "square_thumbnails"}, {"fullsize", "thumbnails", "square_thumbnails"}),  # Omeka
-    ({"original", "large", "medium", "square"}, {"large", "medium", "square"}),  # Omeka S
     ({"clip", "thmbnl"}, {"thmbnl"}),  # Sony's cards
     ({"files", "files_versions"}, {"files_versions", "files_trashbin"}),  # Nextcloud
     ({"files", "files_trashbin"}, {"files_trashbin"}),
@@ -38,6 +37,7 @@ _PREVIEWS = re.compile(
     r"|\[originals\]|appdata_oc[a-z0-9]{10}|syno(photo|file)[_:]thumb_\w+\.\w+",
     re.IGNORECASE,
 )
+_OMEKA_SIZES = {"large", "medium", "square"}
 _THUMBNAILS = re.compile(r"_?(thumb(nail)?s?|previews?)", re.IGNORECASE)
 _ASSET = re.compile(r"[0-9A-F]{8}(-[0-9A-F]{4}){3}-[0-9A-F]{12}")  # how Photos names its files
 
@@ -54,6 +54,8 @@ def previews_in(folder: Path, folders: Collection[str], files: Collection[str]) 
     if _is_bundle(folder, could_be_renamed=bool(present & _ORIGINALS)):
         return {*files, *(name for name in folders if name.lower() not in _ORIGINALS)}
     made = {name for needed, names in _LAYOUTS if needed <= present for name in names}
+    if present >= {"original", *_OMEKA_SIZES} and _is_omeka_s(folder):
+        made |= _OMEKA_SIZES
     return {
         *filter(_PREVIEWS.fullmatch, (*folders, *files)),
         *(name for name in folders if name.lower() in made),
@@ -85,6 +87,12 @@ def _is_bundle(folder: Path, could_be_renamed: bool = True) -> bool:
 
 def _is_immich(folder: Path) -> bool:
     return all(os.path.lexists(folder / name) for name in _IMMICH)
+
+
+def _is_omeka_s(folder: Path) -> bool:
+    """It gives all sizes of a picture one random name. Classes may be called "large" too."""
+    names = (file.name for file in (folder / "large").glob("[0-9a-f]" * 40 + ".jpg"))
+    return any(all((folder / size / name).exists() for size in _OMEKA_SIZES) for name in names)
 
 
 def _mirrors(folder: Path, files: Collection[str]) -> bool:
