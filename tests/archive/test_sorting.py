@@ -161,9 +161,9 @@ def test_added_rows_are_filed_and_earlier_files_keep_their_places(run, predicted
     assert len(filed()) == 7
 
 
-def test_a_folder_sorted_in_format_1_is_accepted(run, predicted):
+def test_a_folder_sorted_by_an_earlier_release_is_accepted(run, predicted):
     predicted([*ROWS, ("a/7.png", "none of these", 1, "known")])
-    places = PLACES | {"a/7.png": "none of these/7.png"}
+    places = PLACES | {"a/7.png": "unsure/7.png"}
     for path, place in places.items():
         Path("sorted", place).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(path, Path("sorted", place))
@@ -182,7 +182,18 @@ def test_an_edited_record_leads_nowhere_else(run, predicted, place):
 def test_rows_without_a_class_are_never_filed_under_one(run, predicted):
     rows = [("1.png", "", "", "unsure"), ("2.png", "None_of_these", 1, "known")]
     run("sort", predicted(rows), "-o", "sorted")
-    assert set(filed()) == {"unsure/1.png", "unsure/2.png"}
+    assert set(filed()) == {"unsure/1.png", "none of these/2.png"}
+
+
+def test_no_keyword_is_an_answer_unless_some_were_not_asked(run, predicted):
+    predicted([(f"{n}.png", "", "", "unsure") for n in range(4)])
+    kinds = ("known", ""), ("ok", ""), ("known", "partial"), ("unsure", "")
+    rows = [Row.of_keywords(f"{n}.png", [], s, reason=why) for n, (s, why) in enumerate(kinds)]
+    sort_images(rows, "sorted")
+    assert set(filed()) == {
+        *("none of these/0.png", "none of these/1.png"),
+        *("unsure/2.png", "unsure/3.png"),
+    }
 
 
 @pytest.mark.parametrize("raw", [None, ("cat", 0.9, "ok"), ("", "", "error")])
@@ -371,7 +382,7 @@ def test_after_any_changes_and_stops_each_keywords_folder_holds_just_its_picture
         assert sort_images(rows, "sorted", link=link).pictures.total() == 5
         pictures = list(Path("sorted").glob("*/*.png"))
         found = sorted((p.parent.name, int(p.with_suffix(".MOV").read_text())) for p in pictures)
-        assert found == sorted((k, n) for n in paths for k in labels[n] or ["unsure"])
+        assert found == sorted((k, n) for n in paths for k in labels[n] or ["none of these"])
         for picture in pictures:
             n = int(picture.with_suffix(".MOV").read_text())
             assert picture.read_bytes() == paths[n].read_bytes()

@@ -200,6 +200,10 @@ def test_a_sorted_folder_is_not_mixed_with_the_renumbered_pictures(run, model, t
     assert "9 already there" in run("sort", "labels.csv", "-o", "sorted").out
     run("predict", model, "archive", "-o", "labels.csv")
     assert "9 already there" in run("sort", "labels.csv", "-o", "sorted").out
+    Path("archive").rename("photos")
+    renumber("photos")
+    run("predict", model, "photos", "-o", "labels.csv", "--resume")
+    assert "9 already there" in run("sort", "labels.csv", "-o", "sorted").out
     assert filed() == truth
 
 

@@ -311,7 +311,8 @@ class Owner(RuleBasedStateMachine):
         assert facts[0] == facts[1]
         sort_images(rows, out, archive=[self.archive])
         filed = [(f.parent.name, f.read_bytes()) for f in out.glob("*/*") if f.suffix != ".xmp"]
-        wanted = [(r.label if r.has_class else "unsure", Path(r.path).read_bytes()) for r in rows]
+        folders = [r.label if r.has_class or r.status == "known" else "unsure" for r in rows]
+        wanted = [(name, Path(r.path).read_bytes()) for name, r in zip(folders, rows, strict=True)]
         assert sorted(filed) == sorted(wanted)
         tag_sidecars(rows)
         for row in rows:

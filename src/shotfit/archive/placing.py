@@ -11,6 +11,7 @@ from typing import NamedTuple
 from shotfit.archive.holdings import Held, Holdings, path_beside
 from shotfit.archive.naming import Names, portable
 from shotfit.common.errors import ShotfitError, listed, warn
+from shotfit.common.labels import NONE_OF_THESE
 from shotfit.datasets.folders import UNSURE
 from shotfit.images.companions import as_compared, companions, name_beside, stem_of
 from shotfit.images.formats import has_raw_suffix
@@ -183,7 +184,7 @@ def _companions(pictures: Sequence[Path]) -> dict[Path, list[Path]]:
 
 def _folders(rows: Sequence[Row], held: Holdings) -> dict[str, list[str]]:
     """The folders of each row, by its path. A class keeps the one that it has."""
-    labels = {row.path: [*map(str, row.labels)] if row.has_class else [] for row in rows}
+    labels = {row.path: _labels(row) for row in rows}
     pairs = Counter(
         (label, line.folder)
         for row in rows
@@ -205,9 +206,17 @@ def _folders(rows: Sequence[Row], held: Holdings) -> dict[str, list[str]]:
     return {path: [by_label[label] for label in own] or [UNSURE] for path, own in labels.items()}
 
 
+def _labels(row: Row) -> list[str]:
+    """That a picture has no class is an answer too, and must not lie among the open questions."""
+    if row.has_class:
+        return list(map(str, row.labels))
+    return [NONE_OF_THESE] if row.status in ("ok", "known") and row.reason != "partial" else []
+
+
 def _refuse_other_classes(before: set[str], now: set[str], into: Path) -> None:
     """Another field's labels are no corrections, and must not take its folders apart."""
-    if len(before := before - {UNSURE}) > 1 and len(now) > 1 and not before & now:
+    before, now = before - {UNSURE, NONE_OF_THESE}, now - {NONE_OF_THESE}
+    if len(before) > 1 and len(now) > 1 and not before & now:
         raise ShotfitError(
             f"{into} was sorted by other classes, such as {listed(sorted(before)[:2])}, and shares "
             "none with these labels. Give a new folder."

@@ -78,9 +78,10 @@ def sort_images(
 ) -> Sorted:
     """Copy each image, with its sidecars, RAW twin and movie, into the folder of its class.
 
-    An image with keywords goes into the folder of each, and one without a class to `unsure`. Called
-    again, it brings the folder up to date, and removes nothing that is only there. A row goes with
-    its picture, even if the files have been renamed since.
+    An image with keywords goes into the folder of each. One that is settled to have no class goes
+    to `none of these`, and a doubtful one to `unsure`. Called again, it brings the folder up to
+    date, and removes nothing that is only there. A row goes with its picture, even if the files
+    have been renamed since.
 
     Args:
         rows: The predictions. Of several rows for one path, a known one or else the last counts.

@@ -26,7 +26,7 @@ from shotfit.images.walking import SORT_RECORD, Sieve, identities, listing
 from shotfit.tabular.text import cannot_read, loose
 from shotfit.tabular.writing import records_as_written
 
-UNSURE = "unsure"  # where `sort` puts the pictures that have no class
+UNSURE = "unsure"  # where `sort` puts the pictures whose class is still open
 
 # A folder and a name that lead nowhere else, whoever has edited the record.
 _PLACE = re.compile(r"[^./\\:\0][^/\\:\0]*/[^./\\:\0][^/\\:\0]*")

@@ -97,7 +97,7 @@ function sort({ fields, unchecked, outlook }) {
     title: "Sort into folders",
     body: [
       fields.length > 1 && field("By the field", select),
-      field("Into the folder", control, "Pictures without a label go into “unsure” within it."),
+      field("Into the folder", control, "Pictures not yet labelled go into “unsure” within it."),
       again,
       tickBox(links, "Make links, which take no room. Editing one edits the original."),
     ],
