@@ -98,6 +98,17 @@ def test_a_typed_label_joins_the_class_that_it_spells_and_a_failed_formula_is_no
     assert predict() == {"08.png": "blue"}
 
 
+def test_the_guess_typed_again_in_another_case_is_the_owners(run, predict):
+    Path("list.csv").write_text("image\narchive/red/08.png\n")
+    run("tag", "labels.csv", "--table", "list.csv", "-o", "tagged.csv")
+    edit("tagged.csv", "08.png", **{"shotfit label": "Red"})
+    assert owners("tagged.csv", columns=("image", "shotfit label")) == {"08.png": "Red"}
+    edit("labels.csv", "08.png", label="Red", status="unsure")
+    run("sort", "labels.csv", "-o", "sorted")
+    assert {folder.name for folder in Path("sorted").glob("[!.]*")} == {"blue", "green", "red"}
+    assert predict() == {"08.png": "red"}
+
+
 @pytest.mark.parametrize("command", ["suggest", "audit"])
 def test_a_typed_label_outlasts_the_command_that_asked_for_it(run, predict, clip, command):
     given = ["archive", "--backbone", clip] if command == "suggest" else ["labels.csv"]

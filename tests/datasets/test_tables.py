@@ -182,6 +182,15 @@ def test_doubtful_labels_get_a_warning():
     assert [label for _, label in labelled("t.csv", "test")] == ["Cat", "cat"]
 
 
+@pytest.mark.parametrize("cell", ["cat, dog", "Dog/cat"])
+def test_two_classes_in_one_cell_get_a_warning(cell):
+    rows = f'image,label\npics/1.jpg,"{cell}"\npics/é.png,cat\n'
+    assert labelled(written(rows))[0] == ("pics/1.jpg", cell)  # as "Smith, John" would be
+    Path("pics/9.jpg").touch()
+    with pytest.warns(ShotfitWarning, match=f"'{cell}' is taken as one class"):
+        labelled(written(f"{rows}pics/9.jpg,dog\n"))
+
+
 def test_a_cell_is_a_class_with_a_semicolon_or_a_twin_only_if_that_class_is_known():
     table = written("image,label\npics/1.jpg,cats; big\npics/é.png,Cat\n")
     with pytest.raises(ShotfitError, match="reads as several keywords"):

@@ -181,7 +181,8 @@ def test_rows_come_back_as_written_and_are_replaced_freely(tmp_path, name):
 @pytest.mark.parametrize(
     ("typed", "labels", "status"),
     [
-        ("=sand;Sea", ("sea", "=sand"), "ok"),
+        ("=sand;sea", ("sea", "=sand"), "ok"),
+        ("=sand;Sea", ("=sand", "Sea"), "known"),
         ("sea", ("sea",), "known"),
         ('"sea\ndog"', ("sea", "dog"), "known"),
         ("", (), "known"),

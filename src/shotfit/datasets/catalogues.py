@@ -301,6 +301,13 @@ def _spelled_alike(said: list[Answer], sheet: Catalogue, classes: Collection[str
             f"keywords, fit with {either('--multi-label', 'Auto(multi_label=True)')}. If it is one "
             f"class, write it without the semicolon, or list it in {flag('classes')}."
         )
+    whole = set(map(loose, counts))
+    parts = {label: re.split(f"{_COMMA}|/", loose(label)) for label in counts if label not in known}
+    if joined := [label for label, own in parts.items() if own[1:] and whole.issuperset(own)]:
+        warn(
+            f"In {sheet.path}, each of {listed(joined)} is taken as one class. If it is several, "
+            f"keep one, or part them with semicolons and give {flag('multi_label')}."
+        )
     twins = Counter(map(loose, known))
     spellings = commonest_spellings(counts).items()
     names = {old: new for old, new in spellings if old != new and twins[loose(old)] < 2}

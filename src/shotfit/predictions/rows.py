@@ -18,7 +18,7 @@ from shotfit.images.fingerprints import FINGERPRINT
 from shotfit.outputs import starts_with
 from shotfit.tabular.keywords import join_keywords, same_keywords, split_keywords
 from shotfit.tabular.tables import find_table
-from shotfit.tabular.text import loose, read_lines
+from shotfit.tabular.text import loose, read_lines, tidy
 
 Status = Literal["ok", "unsure", "known", "error"]
 Reason = Literal[
@@ -143,7 +143,7 @@ def is_typed_over(label: str, guess: str) -> bool:
     """Whether the two cells differ by more than a spreadsheet's making 7 or 7.0 of 007."""
     with contextlib.suppress(ValueError):
         return label != guess and float(label) != float(guess)
-    return loose(label) != loose(guess)
+    return tidy(label) != tidy(guess)
 
 
 def fingerprint_in(cells: Mapping[str, Any]) -> str:

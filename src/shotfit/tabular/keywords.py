@@ -28,8 +28,8 @@ def has_semicolon(label: Label) -> bool:
 
 
 def same_keywords(one: str, other: str) -> bool:
-    """Whether two cells hold the same keywords, in any order and spelling."""
-    return {*map(loose, split_keywords(one))} == {*map(loose, split_keywords(other))}
+    """Whether two cells hold the same keywords, in any order."""
+    return set(split_keywords(one)) == set(split_keywords(other))
 
 
 def levels(keyword: Label) -> tuple[str, ...]:

@@ -179,7 +179,7 @@ def _cells(
 
 
 def _differ(one: str, other: str) -> bool:
-    return is_typed_over(one, other) and not same_keywords(one, other)
+    return is_typed_over(one, other) and not same_keywords(loose(one), loose(other))
 
 
 def _check_names(table: Path, output: Path) -> None:
