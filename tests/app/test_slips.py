@@ -60,6 +60,27 @@ def test_letters_are_a_name_and_what_was_clicked_or_typed_for_is_not_accepted(ta
     assert (after[one], "buoy" in tab.field.classes) == ("canals", False)
 
 
+@pytest.mark.parametrize("view", ["teach", "check"])
+def test_a_number_that_was_saved_is_undone_when_it_proves_to_begin_a_name(tab, view):
+    before = teach(tab.field)
+    if view == "check":
+        tab.field.check(0.8)
+    page = tab.show(view, ".card, #place")
+    first = Path(tab.app.call("to_answer")[0]["path"]).name if view == "check" else names(page)[0]
+    glance(page)
+    with page.expect_response("**/decide/give?*"):
+        press(page, "1")
+    page.keyboard.type("950s")
+    with page.expect_response("**/decide/undo?*"):
+        press(page, "Enter")
+    if view == "check":  # which takes no answer until the picture is back in sight
+        settle(page, "#place:text-matches('^0 answered')")
+        glance(page)
+        press(page, "Enter")
+    page.wait_for_selector(".chip:has-text('1950s'):not(.marked)")
+    assert known(tab.field) == before | {first: "1950s"}
+
+
 def test_accepting_twice_takes_one_screenful(tab):
     before = teach(tab.field)
     page = tab.show("teach")

@@ -57,6 +57,31 @@ def test_whatever_is_typed_is_a_name(page):
     assert list(stored(page).values())[len(typed) :] == ["1920s"]
 
 
+def test_a_name_that_is_typed_slowly_leaves_no_label_of_its_numbers(page):
+    def slowly(*keys):
+        for key in keys:
+            press(page, key)
+            page.wait_for_timeout(1100)
+
+    slowly("5", *"192")
+    assert len(stored(page)) == 4
+    type_class(page, "0s")
+    assert stored(page) == (labels := {"0.png": "forest", "1.png": "1920s"})
+
+    glance(page)
+    slowly("3", "D", "Enter")  # It is neither a class nor a year.
+    assert (stored(page), page.input_value(".dock input")) == (labels, "3D")
+    press(page, "Enter")
+    glance(page)
+    slowly(*"19")
+    page.keyboard.type("20")
+    page.click(".dock .chip:has(:text-is('1920s'))")
+    glance(page)
+    slowly("1")
+    type_class(page, "un sac")  # at a pace that parts it from the number
+    assert list(stored(page).values())[2:] == ["3D", "1920s", "beach", "un sac"]
+
+
 def test_a_name_may_begin_with_a_shortcut_or_follow_one(page):
     for name, delay in ("+ size", 0), ("-5 degrees", 0), ("3d", 600):
         glance(page)

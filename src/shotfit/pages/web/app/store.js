@@ -56,7 +56,14 @@ async function save(name, values, field) {
 }
 
 /** It goes to the field that is on the screen now, whichever is there when its turn comes. */
-export const decide = (name, values = {}, field = shown.field) => inTurn(() => save(name, values, field));
+export function decide(name, values = {}, field = shown.field) {
+  let step = null;
+  const saving = inTurn(async () => {
+    const changed = await save(name, values, field);
+    if (Object.keys(changed).length) step = store.now.to_undo?.id;
+  });
+  return Object.assign(saving, { takeBack: () => inTurn(() => step && save("undo", { step })) });
+}
 
 /** Resolves once all that has been decided is saved. */
 export const settled = () => queue;

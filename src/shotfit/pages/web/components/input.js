@@ -13,7 +13,7 @@ export function listen(actions) {
     if (event.target.matches("input:not(.find input), textarea")) return;
     if (document.querySelector("dialog.question[open]")) return;
     if (actions().typing?.(event)) return;
-    saveShortcuts();
+    saveShortcuts(event);
     const key = nameOf(event);
     if (event.altKey || (event.target.matches("select") && !key.startsWith("mod+"))) return;
     const action = actions()[key];

@@ -16,7 +16,7 @@ import { GLANCE, hasSeen, isInWindow, isLoading, LOOK, recall } from "./sight.js
 import { tell } from "./toast.js";
 
 /** @import { Rows } from "./rows.js" */
-/** @import { Card, Choice, ClassId, Desk, Grid, Held, Picture } from "./types.js" */
+/** @import { Card, Choice, ClassId, Desk, Grid, Held, Picture, Step } from "./types.js" */
 
 /**
  * @typedef {object} Workbench
@@ -29,7 +29,7 @@ import { tell } from "./toast.js";
  * @property {{isOpen: boolean, image: Element, move: (steps: number) => void, close: () => void}} viewer
  * @property {(desk: Desk) => void} activate
  * @property {(ids: Picture["id"][]) => void} repaint
- * @property {(steps: [Desk, [Picture, Choice][]][]) => unknown} [decideAll]
+ * @property {(steps: [Desk, [Picture, Choice][]][]) => Step} [decideAll]
  * @property {(cards: Card[]) => void} [onMovedOn]
  */
 
@@ -303,15 +303,19 @@ export class Labelling {
     bench.repaint(ids);
     if (done.length) this.#moveOn(done, next);
     else if (decisions.some(({ card }) => card.isSelected)) bench.grid.isSpent = true;
+    /** @type {Step[]} */
+    let steps = [];
     return {
       cancel() {
+        for (const step of steps.toReversed()) step.takeBack?.();
         withdraw();
         goBack();
         const seen = bench.viewer.isOpen ? [bench.viewer] : decisions.map(({ card }) => card);
         for (const { image } of seen) recall(image);
       },
       save: () => {
-        const saving = this.#send(decisions).finally(withdraw);
+        steps = this.#send(decisions);
+        const saving = Promise.all(steps).finally(withdraw);
         const saved = saving.then(
           () => true,
           () => false,
@@ -327,20 +331,20 @@ export class Labelling {
   }
 
   /** @param {Decision[]} decisions */
-  async #send(decisions) {
+  #send(decisions) {
     const { decideAll } = this.bench;
-    if (!decisions.length) return;
+    if (!decisions.length) return [];
     const [{ desk, choice }] = decisions;
     if (desk.skip && choice === desk.skipped) {
-      return desk.skip(decisions.map(({ card }) => card.picture));
+      return [desk.skip(decisions.map(({ card }) => card.picture))];
     }
     /** @type {[Desk, [Picture, Choice][]][]} */
     const steps = [...Map.groupBy(decisions, (own) => own.desk)].map(([own, some]) => [
       own,
       some.map(({ card, choice }) => [card.picture, choice]),
     ]);
-    if (decideAll && steps.length > 1) return decideAll(steps);
-    return Promise.all(steps.map(([own, pairs]) => own.decide(pairs)));
+    if (decideAll && steps.length > 1) return [decideAll(steps)];
+    return steps.map(([own, pairs]) => own.decide(pairs));
   }
 
   /** @type {(done: Card[], next?: Desk) => void} */

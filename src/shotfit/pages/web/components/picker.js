@@ -4,10 +4,9 @@ import { allLevels, lastLevel } from "./hierarchy.js";
 import { KEYS } from "./keys.js";
 import { thumbnail } from "./thumbnail.js";
 import { tell } from "./toast.js";
-import { saveShortcuts, takeKey } from "./typing.js";
+import { isOneName, SHORTCUT_AND_WORD, saveShortcuts, takeKey } from "./typing.js";
 
 const NUMBERED = 9;
-const SHORTCUT_AND_WORD = /^[+=-]\d*\p{L}|^\d+\p{L}{3}/u; // as "1canals" is, and "35mm" is not
 
 /** The classes as buttons, and a box that finds one or adds one. */
 export class Picker {
@@ -140,7 +139,7 @@ export class Picker {
     if (classes.some(({ id }) => id === name)) return "";
     const longer = classes.find(({ label }) => loose(label).startsWith(loose(name)));
     if (longer) return `Press ↓ for “${longer.label}”, or Enter again to add “${name}”.`;
-    return SHORTCUT_AND_WORD.test(name) ? `Is “${name}” one name? Press Enter again if so, or Esc to drop it.` : "";
+    return SHORTCUT_AND_WORD.test(name) ? isOneName(name) : "";
   }
 
   #give(id, isTyped = false) {

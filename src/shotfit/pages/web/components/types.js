@@ -37,8 +37,8 @@
  * @property {() => {id: ClassId, label: string}[]} classes In an order that stays.
  * @property {(id: ClassId) => string} nameOf
  * @property {ClassId} none
- * @property {(pairs: [Picture, Choice][]) => unknown} decide Saves them as one step.
- * @property {(pictures: Picture[]) => unknown} [skip]
+ * @property {(pairs: [Picture, Choice][]) => Step} decide Saves them as one step.
+ * @property {(pictures: Picture[]) => Step} [skip]
  * @property {ClassId} [skipped]
  * @property {boolean} [multiple] Whether a picture has any number of keywords.
  * @property {number | string} [field]
@@ -68,6 +68,8 @@
  * @property {(steps: number, card?: Card) => Card | undefined} neighbour
  */
 
-/** @typedef {{save: () => unknown, cancel: () => void}} Held A decision that is shown, not saved. */
+/** @typedef {object & {takeBack?: () => unknown}} Step It may be awaited, and undone while it is the latest. */
+
+/** @typedef {{save: () => unknown, cancel: () => void}} Held A decision that is shown before it is saved. */
 
 export {};

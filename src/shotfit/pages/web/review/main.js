@@ -28,6 +28,7 @@ const desk = {
     const typed = typedKeywords(work.labels);
     change({ labels: pairs.map(([{ id }, label]) => [id, isMultiple ? afterChange(work.labels.get(id), label, typed) : label]) });
     paint(pairs.map(([{ id }]) => id));
+    return { takeBack: () => paint(undo()) };
   },
 };
 

@@ -9,7 +9,7 @@ import { tell } from "../../components/toast.js";
 import { call, pictures } from "../api.js";
 import { deskOf } from "../desk.js";
 import { heading, latestOnly } from "../layout.js";
-import { refresh, store } from "../store.js";
+import { refresh, settled, store } from "../store.js";
 import { colleague } from "./head-start.js";
 
 const stop = () =>
@@ -61,11 +61,18 @@ export function quiz() {
     }
     const answered = picture;
     picture = revision = null; // Whether it is saved or not, the next overview asks again.
-    desk.decide([[answered, choice]]);
-    return true;
+    if (!keywords) shownId = null; // so that no name loses its start when the next picture comes
+    const step = desk.decide([[answered, choice]]);
+    return {
+      takeBack() {
+        picture = revision = shownId = null;
+        step.takeBack();
+      },
+    };
   }
 
   async function fetchNext() {
+    await settled();
     const [next, ...later] = await pictures("to_answer", {}, desk.field);
     if (next) await make("img", { src: next.large }).decode().catch(() => {});
     for (const { large } of later) make("img", { src: large });
