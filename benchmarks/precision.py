@@ -1,60 +1,68 @@
-"""What int8 and bf16 cost in accuracy on real SigLIP, zero-shot and with `auto`.
+"""What one precision costs in accuracy beside another, zero-shot and with `auto`.
 
+Each SET is a source of labels, such as data/pets/test, or data/leaves/fields.csv:stress. Each draw
+takes four images a class to learn from, in the precision under test, and is scored on the rest.
 Features go through the cache, so a second run is quick.
 """
 
 import argparse
 import warnings
-from pathlib import Path
-from statistics import mean
 
-from common import hardware, report
+import numpy as np
+from accuracy import drawn, images_of
+from common import lead, report
 
-from shotfit import Classifier, ShotfitWarning
+from shotfit import ShotfitWarning
+from shotfit.backbones import load_backbone
+from shotfit.common.defaults import BACKBONE
 from shotfit.datasets.sources import read_dataset
+from shotfit.datasets.templates import DEFAULT
+from shotfit.features.cache import FeatureCache
+from shotfit.features.encoder import Encoder
+from shotfit.features.encoding import Encoding
+from shotfit.fitting.learning import learn
+from shotfit.methods import Auto, ZeroShot
+from shotfit.scoring.predictor import Predictor
+from shotfit.training.task import Task
 
-TESTS = {
-    "eurosat": ["test"],
-    "ucmerced": ["test"],
-    "pets": ["test"],
-    "pacs": ["test", "cartoon", "painting"],
-    "flowers": ["test"],
-}
+SHOTS, DRAWS = 4, 5
 
 
-def accuracies(folder, precision, limit):
-    """Percent right, by method and test set. Each model is fitted in the precision under test."""
-    settings = {"precision": precision, "device": "cpu", "progress": False}
-    auto = Classifier(**settings).fit(read_dataset(folder / "train", "train"))
-    # `auto` goes first, since the features that it caches serve zero-shot too.
-    models = {"auto": auto, "zero-shot": Classifier(classes=auto.classes_, **settings).fit()}
-    for part in TESTS[folder.name]:
-        test = read_dataset(folder / part, "test")
-        test = test.sample(max(1, limit // len(test.classes)), seed=0) if limit else test
-        for method, model in models.items():
-            yield (method, f"{folder.name}/{part}", len(test)), 100 * model.evaluate(test).accuracy
+def right(data, backbone, method):
+    """For each draw, whether it is right about each image that it did not learn from."""
+    images = images_of(data, Encoder(backbone, FeatureCache(), Encoding.of(backbone).usual_taps))
+    names = tuple(known.text for known in data.classes)
+    for seed in range(DRAWS if method.traits.learns else 1):
+        train = drawn(images, SHOTS, seed)
+        model = learn(method, Task(backbone, names, (DEFAULT,), "fast", train), seed=0)
+        logits = Predictor(model, data.classes).logits(images.features(taps=model.taps)[:, 0])
+        is_right = (logits.argmax(1) == images.targets).numpy()
+        yield np.delete(is_right, train.groups) if method.traits.learns else is_right
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="+", metavar="SET")
+    parser.add_argument("--backbone", default=BACKBONE)
+    parser.add_argument("--precisions", nargs=2, default=["int8", "int8-merged"])
+    parser.add_argument("--limit", type=int, help="the most images of each set")
+    given = parser.parse_args()
+    warnings.simplefilter("ignore", ShotfitWarning)
+    backbones = [load_backbone(given.backbone, device="cpu", precision=p) for p in given.precisions]
+    for name in given.sets:
+        source, _, column = name.partition(":")
+        data = read_dataset(source, "train", columns=("path", column) if column else None)
+        data = data.sample(given.limit // len(data.classes), seed=0) if given.limit else data
+        for method in Auto(views=1), ZeroShot():
+            first, second = (np.stack([*right(data, each, method)]) for each in backbones)
+            report(
+                set=name,
+                method=method.name,
+                images=first.shape[1],
+                accuracy=dict(zip(given.precisions, (first.mean(), second.mean()), strict=True)),
+                lead=lead(second, first),
+            )
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help=f"holds {', '.join(TESTS)}")
-    parser.add_argument("--precisions", nargs="+", default=["fp32", "bf16", "int8"])
-    parser.add_argument("--limit", type=int, help="the most test images of each set")
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore", ShotfitWarning)
-    report(hardware=hardware())
-    reference, *others = arguments.precisions
-    gaps = {}
-    for name in TESTS:
-        found = {
-            precision: dict(accuracies(arguments.data / name, precision, arguments.limit))
-            for precision in arguments.precisions
-        }
-        for key, accuracy in found[reference].items():
-            method, test, images = key
-            report(method=method, test=test, images=images, **{p: found[p][key] for p in found})
-            for precision in others:
-                gaps.setdefault((precision, method), []).append(found[precision][key] - accuracy)
-    for (precision, method), each in gaps.items():
-        worst = max(each, key=abs)
-        report(precision=precision, method=method, less=reference, mean=mean(each), worst=worst)
+    main()

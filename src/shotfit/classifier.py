@@ -69,8 +69,9 @@ class Classifier(Estimator):
         classes: Descriptions by label, a list of labels, or a file of either. It may add classes.
         random_state: The seed; None draws one.
         device: "cpu", "cuda" or "mps"; by default the best one present.
-        precision: "fp32", "bf16", "int8" for frozen image features on a CPU, or "auto" for the
-            fastest here. With "auto", a saved model takes int8 only if it was fitted in it.
+        precision: "fp32", "bf16", "int8" for frozen image features on a CPU, "int8-merged", which
+            also merges SigLIP's look-alike tokens, or "auto" for the fastest here. With "auto", a
+            saved model takes one of the last two only if it was fitted in it.
         progress: Show progress bars on a terminal.
         cache: Keep image features on disk.
 

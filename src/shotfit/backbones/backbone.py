@@ -12,10 +12,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from shotfit.backbones import int8, packing
+from shotfit.backbones import int8, merging, packing
 from shotfit.backbones.checkpoint import Checkpoint, ResNetShape, Tokenizer, TowerShape
 from shotfit.backbones.copies import TowerName, WeightCopy, block_of, tower_of
-from shotfit.backbones.hardware import Budget, has_amx, lock_of, pick_device, pick_dtype
+from shotfit.backbones.hardware import (
+    INT8_PRECISIONS,
+    Budget,
+    has_amx,
+    lock_of,
+    pick_device,
+    pick_dtype,
+)
 from shotfit.backbones.kernels import OneDnn, best_kernel
 from shotfit.backbones.lanes import differentiable_side_by_side, lane_count, side_by_side
 from shotfit.backbones.layers import Weights
@@ -43,15 +50,18 @@ def load_backbone(
 ) -> "Backbone":
     """Open a hub id, a local folder, or open_clip:ARCHITECTURE/WEIGHTS.
 
-    With `auto_int8`, the precision "auto" is int8 where that is faster.
+    With `auto_int8`, the precision "auto" is int8 where that is faster, and merges tokens too
+    where that was measured.
     """
     place = pick_device(device)
     dtype = pick_dtype(precision, place)
     backbone = Backbone(load_checkpoint(name, revision), place, dtype)
-    may_choose = precision == "auto" and auto_int8
+    if precision in INT8_PRECISIONS:
+        return backbone.in_int8(merged=precision == "int8-merged")
     # The other kernel has not been timed on the processors that take it.
-    is_faster = may_choose and backbone.uses_lanes and best_kernel() is OneDnn
-    return backbone.in_int8() if precision == "int8" or is_faster else backbone
+    if precision == "auto" and auto_int8 and backbone.uses_lanes and best_kernel() is OneDnn:
+        return backbone.in_int8(merged=backbone.merges_well)
+    return backbone
 
 
 class Backbone:
@@ -71,14 +81,19 @@ class Backbone:
         device: torch.device,
         dtype: torch.dtype,
         is_int8: bool = False,
+        is_merged: bool = False,
     ) -> None:
-        """With `is_int8`, frozen image features are computed in int8, and all else in `dtype`."""
+        """With `is_int8`, frozen image features are computed in int8, and all else in `dtype`.
+
+        If they are also `is_merged`, look-alike tokens are merged on their way up the tower.
+        """
         self._checkpoint = checkpoint
         self.budget = Budget(device)
         self._weights = Weights(checkpoint.weights, device, dtype, self.budget)
         self.name, self.revision = checkpoint.name, checkpoint.revision
         self.fingerprint = checkpoint.fingerprint()
-        self.device, self.dtype, self.is_int8 = device, dtype, is_int8
+        self.device, self.dtype = device, dtype
+        self.is_int8, self.is_merged = is_int8, is_merged
         self.preprocessing = checkpoint.preprocessing
         self.is_causal = checkpoint.family == "clip"
         self.text_shape = checkpoint.text
@@ -118,7 +133,17 @@ class Backbone:
     @property
     def precision(self) -> str:
         """That of its frozen image features."""
-        return "int8" if self.is_int8 else "bf16" if self.dtype == torch.bfloat16 else "fp32"
+        if self.is_int8:
+            return "int8-merged" if self.is_merged else "int8"
+        return "bf16" if self.dtype == torch.bfloat16 else "fp32"
+
+    @property
+    def merges_well(self) -> bool:
+        """Whether it is of the kind on which the cost of merging tokens was measured."""
+        if self.is_causal or not self.image_shape:
+            return False
+        patches = len(self._weights.stored("vision_model.embeddings.position_embedding.weight"))
+        return merging.is_measured(self.image_shape, patches)
 
     @property
     def int8_obstacle(self) -> str | None:
@@ -129,11 +154,16 @@ class Backbone:
             return f"int8 is for vision transformers, and '{self.name}' is a ResNet. Give"
         return None if best_kernel() else "Here int8 needs the onnx extra. Install it, or give"
 
-    def in_int8(self) -> "Backbone":
-        """The same backbone, with its frozen image features in int8."""
+    def in_int8(self, *, merged: bool = False) -> "Backbone":
+        """The same backbone, with its frozen image features in int8, from merged tokens or all."""
         if obstacle := self.int8_obstacle:
             raise ShotfitError(f"{obstacle} {flag('precision', 'auto')}.")
-        return Backbone(self._checkpoint, self.device, self.dtype, is_int8=True)
+        if merged and self.is_causal:
+            raise ShotfitError(
+                f"Merging tokens is for SigLIP, and '{self.name}' is a CLIP. Give "
+                f"{flag('precision', 'int8')}."
+            )
+        return Backbone(self._checkpoint, self.device, self.dtype, is_int8=True, is_merged=merged)
 
     def with_image_updates(self, updates: Updates) -> "Backbone":
         """A frozen backbone with these changes in its weights, and so with its own fingerprint."""
@@ -144,7 +174,7 @@ class Backbone:
                 name = f"vision_model.encoder.layers.{block}.self_attn.{matrix}_proj.weight"
                 weights[name] = weights[name] + (change.up @ change.down).detach().cpu()
         changed = replace(self._checkpoint, weights=weights)
-        return Backbone(changed, self.device, self.dtype, self.is_int8)
+        return Backbone(changed, self.device, self.dtype, self.is_int8, self.is_merged)
 
     def placed(self, device: torch.device, dtype: torch.dtype) -> "Backbone":
         """The same weights on this device, computing everything in this floating-point type."""
@@ -169,7 +199,7 @@ class Backbone:
             return self.like_torchvision
         if self.preprocessing != preprocessing == self._checkpoint.former_preprocessing:
             former = replace(self._checkpoint, preprocessing=preprocessing)
-            return Backbone(former, self.device, self.dtype, self.is_int8)
+            return Backbone(former, self.device, self.dtype, self.is_int8, self.is_merged)
         return self
 
     @cached_property
@@ -396,7 +426,8 @@ class Backbone:
     def _calibrated(self) -> VisionTransformer:
         assert self.image_shape
         weights = replace(self._weights, dtype=torch.float32, built={})
-        (image,) = side_by_side(partial(self._transformer, weights), [self.image_shape])
+        build = merging.MergedVision if self.is_merged else self._transformer
+        (image,) = side_by_side(partial(build, weights), [self.image_shape])
         # A last block that works on the pooled position alone has little to gain.
         blocks = image.tower.blocks[: None if image.keep is None else -1]
         tokens = len(image.positions)

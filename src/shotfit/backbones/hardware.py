@@ -11,6 +11,8 @@ from shotfit.common.errors import ShotfitError, flag, unknown, warn
 
 Result = TypeVar("Result")
 
+INT8_PRECISIONS = "int8", "int8-merged"
+
 _PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16}
 _MOST_HALVINGS = 8
 _LOCKS = {"mps": threading.RLock()}  # Apple's GPU crashes if two threads call it at once.
@@ -78,10 +80,10 @@ def _fault(name: str) -> str | None:
 
 def pick_dtype(precision: str, device: torch.device) -> torch.dtype:
     """The floating-point type, which with int8 is for whatever stays out of it."""
-    if precision in ("auto", "int8"):
+    if precision in ("auto", *INT8_PRECISIONS):
         return torch.bfloat16 if has_bf16(device) else torch.float32
     if precision not in _PRECISIONS:
-        raise unknown("precision", precision, ["auto", *_PRECISIONS, "int8"])
+        raise unknown("precision", precision, ["auto", *_PRECISIONS, *INT8_PRECISIONS])
     return _PRECISIONS[precision]
 
 

@@ -219,13 +219,19 @@ class MLP:
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, mask: Tensor | None) -> Tensor:
-    """Multi-head attention over (rows, tokens, width); `mask` is (rows, queries, keys)."""
+    """Multi-head attention over (rows, tokens, width).
+
+    `mask` is (rows, queries, keys), and says which are allowed, or else is added to the scores.
+    """
     query, key, value = (x.unflatten(-1, (heads, -1)).transpose(1, 2) for x in (query, key, value))
     allowed = None if mask is None else mask[:, None]
     if query.is_cpu and query.dtype == torch.bfloat16:
         # Here two plain products take half the time of the fused kernel, and a quarter backwards.
         scores = (query * query.shape[-1] ** -0.5) @ key.contiguous().mT
-        scores = scores if allowed is None else scores.masked_fill(~allowed, -torch.inf)
+        if allowed is not None and allowed.is_floating_point():
+            scores += allowed.to(scores.dtype)
+        elif allowed is not None:
+            scores = scores.masked_fill(~allowed, -torch.inf)
         mixed: Tensor = scores.softmax(-1) @ value
     else:
         mixed = fused_attention(query, key, value, allowed)

@@ -67,6 +67,13 @@ class Block:
         self, x: Tensor, mask: Tensor | None, keep: Tensor | None, updates: Mapping[str, LowRank]
     ) -> Tensor:
         """With `keep`, only those positions get a query, an MLP and a result."""
+        x = self.attended(x, mask, keep, updates)
+        return x + self.mlp(self.norm_mlp(x))
+
+    def attended(
+        self, x: Tensor, mask: Tensor | None, keep: Tensor | None, updates: Mapping[str, LowRank]
+    ) -> Tensor:
+        """The states between the attention and the MLP."""
         normed = asking = self.norm_attention(x)
         if keep is None:
             query, key, value = self.qkv(normed).chunk(3, -1)
@@ -82,8 +89,7 @@ class Block:
             self.heads,
             mask,
         )
-        x = x + _updated(self.output(mixed), mixed, updates.get("o"))
-        return x + self.mlp(self.norm_mlp(x))
+        return x + _updated(self.output(mixed), mixed, updates.get("o"))
 
 
 class Tower:

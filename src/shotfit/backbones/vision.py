@@ -127,19 +127,28 @@ class SiglipVision(VisionTransformer):
 
 
 class _AttentionPool:
+    """Its query is fixed, so no token needs a key or a value: the query goes back through the keys'
+    matrix once, and the values' matrix is applied to the tokens' weighted means."""
+
     def __init__(self, head: Weights, shape: TowerShape) -> None:
-        ask, self.key_value = head.part("attention", _projections, shape.width)
-        self.heads = shape.heads
-        self.query = ask(head["probe"])
+        weight, bias = head["attention.in_proj_weight"], head["attention.in_proj_bias"]
+        ask, keys, values = weight.view(3, shape.heads, -1, shape.width)
+        query = ask.float() @ head["probe"].flatten().float() + bias.view(3, shape.heads, -1)[0]
+        self.sought = (query[:, None] @ keys.float() * query.shape[1] ** -0.5)[:, 0].to(weight)
+        self.values, self.value_bias = values.clone(), bias[2 * shape.width :]
         self.output = head.part("attention.out_proj", Linear.read)
         self.norm_mlp = head.part("layernorm", Norm, shape.eps)
         self.mlp = head.part("mlp", MLP, ACTIVATIONS[shape.activation])
 
-    def __call__(self, states: Tensor) -> Tensor:
-        key, value = self.key_value(states).chunk(2, -1)
-        query = self.query.expand(len(states), -1, -1)
-        x = self.output(attend(query, key, value, self.heads, None)[:, 0])
+    def __call__(self, states: Tensor, added: Tensor | float = 0.0) -> Tensor:
+        means = self.attention(states, added) @ states
+        mixed = (means.transpose(0, 1) @ self.values.mT).transpose(0, 1)
+        x = self.output(mixed.flatten(1) + self.value_bias)
         return x + self.mlp(self.norm_mlp(x))
+
+    def attention(self, states: Tensor, added: Tensor | float) -> Tensor:
+        """Each head's share for each token, with something `added` to the tokens' scores."""
+        return ((states @ self.sought.T).mT + added).softmax(-1)
 
 
 class ResNet:
@@ -207,12 +216,6 @@ class _Convolution:
 
     def __call__(self, x: Tensor) -> Tensor:
         return F.conv2d(x, self.kernel, self.bias, self.stride, self.kernel.shape[-1] // 2)
-
-
-def _projections(attention: Weights, width: int) -> tuple[Linear, Linear]:
-    """The query's, and the key's with the value's."""
-    qkv = Linear.of(attention, lambda: attention["in_proj_weight"], attention["in_proj_bias"])
-    return qkv.outputs(0, width), qkv.outputs(width, 3 * width)
 
 
 def _as_linear(convolution: Weights) -> Linear:

@@ -98,8 +98,9 @@ Device = Annotated[
 Precision = Annotated[
     str,
     Option(
-        metavar="auto|fp32|bf16|int8",
-        help="How finely to compute. auto is the fastest that suits the model; fp32 is the finest.",
+        metavar="NAME",
+        help="How finely to compute: fp32 (the finest), bf16, int8 or int8-merged. auto is the "
+        "fastest that suits the model.",
     ),
 ]
 Download = Annotated[

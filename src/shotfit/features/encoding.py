@@ -6,7 +6,7 @@ from typing import Self
 
 import torch
 
-from shotfit.backbones import Backbone, int8
+from shotfit.backbones import Backbone, int8, merging
 from shotfit.backbones.checkpoint import TowerShape
 from shotfit.images.views import Preprocessing
 
@@ -20,6 +20,7 @@ class Encoding:
     preprocessing: Preprocessing
     dtype: torch.dtype
     is_int8: bool = False
+    is_merged: bool = False
 
     @classmethod
     def of(cls, backbone: Backbone) -> Self:
@@ -29,6 +30,7 @@ class Encoding:
             backbone.preprocessing,
             backbone.dtype,
             backbone.is_int8,
+            backbone.is_merged,
         )
 
     @property
@@ -39,7 +41,8 @@ class Encoding:
 
     def part(self, view: str = "plain", tap: int | None = None) -> str:
         """Names the pooled feature, or one tap, of one view. Users' caches hold these names."""
-        numbers = f"{self.dtype}+int8.{int8.SCHEME}" if self.is_int8 else self.dtype
+        numbers = f"{self.dtype}+int8.{int8.SCHEME}" if self.is_int8 else f"{self.dtype}"
+        numbers += f"+merged.{merging.SCHEME}" if self.is_merged else ""
         return f"{(self.fingerprint, self.shape, self.preprocessing, view)} {numbers} {tap}"
 
     def parts(self, view: str, taps: Sequence[int]) -> list[str]:

@@ -81,8 +81,8 @@ def for_keywords(method: Method) -> Method:
 
 
 def check_precision(recipe: str, precision: str) -> None:
-    if (recipe, precision) == ("paper", "int8"):
+    if recipe == "paper" and precision.startswith("int8"):
         raise ShotfitError(
             f"The papers did not compute in int8, so {flag('recipe', 'paper')} does not. Leave "
-            f"out that or {flag('precision', 'int8')}."
+            f"out that or {flag('precision', precision)}."
         )

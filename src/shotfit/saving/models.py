@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from shotfit.backbones import Backbone, load_backbone
+from shotfit.backbones.hardware import INT8_PRECISIONS
 from shotfit.common.defaults import VERSION
 from shotfit.common.errors import ShotfitError, either, flag
 from shotfit.common.options import Options, identifying, identifying_repr
@@ -103,9 +104,9 @@ def load(
             opened = load_backbone(
                 name, revision=revision, device=device, precision=precision, auto_int8=False
             )
-            was_int8 = saved["training"].get("precision") == "int8"
-            if precision == "auto" and was_int8 and not opened.int8_obstacle:
-                opened = opened.in_int8()
+            fitted_in = saved["training"].get("precision")
+            if precision == "auto" and fitted_in in INT8_PRECISIONS and not opened.int8_obstacle:
+                opened = opened.in_int8(merged=fitted_in == "int8-merged")
         opened = _as_fitted(opened, saved, path)
         features = tensors.pop(_CLASS_FEATURES, None)
         marks = tensors.pop(_TRAINED_ON, torch.empty(0)).tolist()
