@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from blocks import NEW
 from common import default_encoder, lead, report
 
 from shotfit import ShotfitWarning
@@ -50,8 +51,9 @@ def measure(folder, encoder):
     train, test = images_of(data, encoder), images_of(test_data, encoder)
     names, most = tuple(known.text for known in data.classes), int(train.targets.bincount().max())
 
-    def chances(method, shots, seed):
-        task = Task(encoder.backbone, names, (DEFAULT,), "fast", drawn(train, shots, seed))
+    def chances(method, shots, seed, unlabelled=None):
+        some = drawn(train, shots, seed)
+        task = Task(encoder.backbone, names, (DEFAULT,), "fast", some, unlabelled=unlabelled)
         predictor = Predictor(learn(method, task, seed=0), data.classes)
         return predictor.logits(test.features(taps=predictor.model.taps)[:, 0]).softmax(1).numpy()
 
@@ -70,6 +72,11 @@ def measure(folder, encoder):
                 confidence=float(each.max(2).mean()),
                 auto_lead=lead(right["auto"], right[method.name]),
             )
+        if shots == 1 and folder.name in NEW:
+            pool = test.subset(torch.arange(0, len(test), 2))  # and the other half is scored
+            each = np.stack([chances(Auto(), shots, seed, pool) for seed in seeds])
+            helped = each.argmax(2) == test_data.targets
+            report(set=folder.name, unlabelled_lead=lead(helped[:, 1::2], right["auto"][:, 1::2]))
 
 
 def main():

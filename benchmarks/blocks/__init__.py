@@ -6,9 +6,20 @@ each row of a table and a string for each paragraph. None imports shotfit, which
 
 from statistics import mean, stdev
 
+NEW = "eurosat-new", "caltech101"  # the samples that no default was chosen on
+
 
 def spread(values, digits=1, scale=100):
     """The mean and the standard deviation, of shares in percent unless `scale` says otherwise."""
     values = [scale * value for value in values]
     deviation = f" ± {stdev(values):,.{digits}f}" if len(values) > 1 else ""
     return f"{mean(values):,.{digits}f}{deviation}"
+
+
+def interval(lead, margin):
+    """A difference of shares in points, with the margin of its interval."""
+    return f"{100 * lead:+.1f} ± {100 * margin:.1f}".replace("-0.0", "+0.0")
+
+
+def sample(name):
+    return f"`{name}`" + " (new)" * (name in NEW)
