@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from dataclasses import asdict, replace
 from itertools import compress
+from operator import not_
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,11 +56,11 @@ Encode = Callable[[Encoder, Iterable[ImageSource], Views], Iterator[Encoded | Un
 
 
 class _Window(NamedTuple):
-    """Images that were scored together, and the plain features and probabilities of those read."""
+    """Images that were scored together, and what the model made of those that were read."""
 
     images: list[Encoded | UnreadableImageError]
-    features: Tensor
     probabilities: Tensor
+    is_stranger: Tensor
 
 
 class Stream:
@@ -106,12 +107,18 @@ class Stream:
         self, images: Inputs, *, top: int = 1, min_confidence: float = MIN_CONFIDENCE
     ) -> Iterator[Row]:
         """A row for each image, errors included. Folders are searched at any depth."""
+        # An iterator of pictures is not collected, since they may not all fit in memory.
+        sources = each_image(images)
+        return self.rows(sources if is_stream(images) else list(sources), top, min_confidence)
+
+    def rows(
+        self, sources: Iterable[ImageSource], top: int, min_confidence: float
+    ) -> Iterator[Row]:
+        """`label` for images that have been found already, so that none is a folder."""
         check_line(min_confidence)
         if top < 1:
             raise ShotfitError(f"top must be at least 1, not {top}.")
-        # An iterator of pictures is not collected, since they may not all fit in memory.
-        listed = None if is_stream(images) else list(each_image(images))
-        windows = self._windows(each_image(images) if listed is None else listed)
+        windows = self._windows(sources)
         return (row for window in windows for row in self._rows(window, top, min_confidence))
 
     def predict_proba(self, images: Inputs) -> NDArray[np.float64]:
@@ -248,29 +255,39 @@ class Stream:
         features = features.to(self._predictor.backbone.device)
         if self._on_features:
             self._on_features(features)
-        known = None if targets is None else [targets[at] for at in read]
-        probabilities = self._adapter.probabilities(features, known).cpu()
+        predictor, plain = self._predictor, features[:, 0]
+        if self._adaptation or predictor.multi_label:
+            known = None if targets is None else [targets[at] for at in read]
+            probabilities = self._adapter.probabilities(features, known)
+            is_stranger = predictor.is_stranger(plain)
+        else:
+            probabilities, is_stranger = predictor.probabilities_and_strangers(plain)
+        probabilities, is_stranger = probabilities.cpu(), is_stranger.cpu()
         is_finite = probabilities.isfinite().all(1)
         for at in compress(read, (~is_finite).tolist()):
             images[at] = UnreadableImageError(
                 read[at].name, not_finite("the model's scores for it")
             )
-        return _Window(list(images.values()), features[is_finite, 0], probabilities[is_finite])
+        return _Window(list(images.values()), probabilities[is_finite], is_stranger[is_finite])
 
     def _rows(self, window: _Window, top: int, min_confidence: float) -> Iterator[Row]:
-        predictor = self._predictor
+        predictor, names = self._predictor, [image.name for image in window.images]
+        cached = [
+            image.fingerprint if isinstance(image, Encoded) else "" for image in window.images
+        ]
+        others = iter(fingerprints(compress(names, map(not_, cached)), self._cache))
+        marks = [mark or next(others) for mark in cached]
+        is_read = [isinstance(image, Encoded) for image in window.images]
+        read, read_marks = list(compress(names, is_read)), list(compress(marks, is_read))
         rows: Iterator[Row] = iter(())
-        names = [image.name for image in window.images if isinstance(image, Encoded)]
-        if names and predictor.multi_label:
+        if read and predictor.multi_label:
             scores = KeywordScores.of(predictor, window.probabilities)
-            rows = scores.rows(names, top, min_confidence)
-        elif names:
-            with predictor.backbone.lock:
-                rows = judged(predictor, *window[1:], top, min_confidence).rows(names)
-        marks = fingerprints([image.name for image in window.images], self._cache)
+            rows = scores.rows(read, top, min_confidence, read_marks)
+        elif read:
+            rows = judged(predictor, *window[1:], top, min_confidence).rows(read, read_marks)
         for image, mark in zip(window.images, marks, strict=True):
             if isinstance(image, Encoded):
-                yield predictor.marked(replace(next(rows), fingerprint=mark), image.digest)
+                yield predictor.marked(next(rows), image.digest)
             else:
                 yield Row(image.name, None, None, "error", image.reason, fingerprint=mark)
 

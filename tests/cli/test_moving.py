@@ -12,12 +12,14 @@ from pathlib import Path
 
 import pytest
 from PIL import Image, PngImagePlugin
+from support import spy
 
 import shotfit
 from shotfit.archive.audit import draw_sample
 from shotfit.archive.sorting import sort_images
 from shotfit.archive.tagging import tag_sidecars, tag_table
 from shotfit.datasets.sources import find_images, read_dataset
+from shotfit.images import decoding
 from shotfit.predictions.rows import Row, read_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::shotfit.ShotfitWarning")
@@ -258,16 +260,47 @@ def test_an_audit_neither_draws_nor_assures_a_deleted_picture(run, model, truth)
     assert statuses == {f"{n}.png": "known" for n in range(9)} | {"4.png": "unsure"}
 
 
-def test_a_drive_that_drops_out_costs_no_row(run, model, truth, monkeypatch):
-    before, label = Path("labels.csv").read_bytes(), shotfit.Stream.label
+def test_a_later_predict_opens_only_a_changed_file_and_gives_the_same_rows(
+    run, model, truth, monkeypatch
+):
+    time.sleep(0.05)  # until the files' stamps would show a change
+    run("predict", model, "archive", "-o", "labels.csv")
+    shutil.copy2("archive/1.png", "archive/0.png")
+    opened = spy(monkeypatch, decoding, "_open_file")
+    run("predict", model, "archive", "-o", "again.csv")
+    assert {Path(file).name for (file,) in opened} == {"0.png"}
+    run("predict", model, "archive", "-o", "fresh.csv", "--no-cache")
+    before, again, fresh = (
+        [(row.label, row.fingerprint) for row in read_rows(f"{name}.csv")]
+        for name in ("labels", "again", "fresh")
+    )
+    assert again == fresh == [before[1], *before[1:]] != before
 
-    def failing(self, images, **options):
-        yield from label(self, images[:3], **options)
+
+@pytest.mark.parametrize("leaves_mount_point", [False, True])
+def test_the_rows_of_an_absent_folder_are_set_aside(run, model, truth, leaves_mount_point):
+    Path("archive/drive").mkdir()
+    Path("archive/0.png").rename("archive/drive/0.png")
+    Path("archive/1.png").unlink()
+    assert not run("predict", model, "archive", "-o", "labels.csv").err  # moved, and deleted
+    before = Path("labels.csv").read_bytes()
+    Path("archive/drive").rename("unplugged")
+    if leaves_mount_point:
+        Path("archive/drive").mkdir()
+    assert "1 of the pictures in" in run("predict", model, "archive", "-o", "labels.csv").err
+    assert Path("labels.earlier.csv").read_bytes() == before
+
+
+def test_a_drive_that_drops_out_costs_no_row(run, model, truth, monkeypatch):
+    before, label = Path("labels.csv").read_bytes(), shotfit.Stream.rows
+
+    def failing(self, images, *options):
+        yield from label(self, images[:3], *options)
         Path("archive").rename("unplugged")
-        yield from label(self, images[3:], **options)
+        yield from label(self, images[3:], *options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(shotfit.Stream, "label", failing)
+        patch.setattr(shotfit.Stream, "rows", failing)
         said = run("predict", model, "archive", "-o", "labels.csv", code=2).err
     assert "6 pictures that have a row" in said
     assert Path("labels.csv").read_bytes() == before
@@ -333,7 +366,8 @@ def test_the_manuals_exiftool_step_detaches_and_doubles_nothing(run, model, test
     run("predict", model, "archive", "-o", "labels.csv")
     before = Path("labels.csv").read_bytes()
     run("tag", "labels.csv", "--xmp")
-    step = "exiftool -r -ext jpg -tagsFromFile %d%F.xmp -XMP-dc:Subject archive/"
+    page = (Path(__file__).parents[2] / "docs/photo-programs.md").read_text("utf-8")
+    (step,) = (line for line in page.splitlines() if line.startswith("exiftool "))
     subprocess.run(step.split(), check=True, capture_output=True)
     assert len([*Path("archive").glob("*.jpg_original")]) == 9
     assert run("predict", model, "archive", "-o", "labels.csv", "--resume").err == ""

@@ -1,4 +1,5 @@
 import os
+import random
 import time
 
 import pytest
@@ -9,7 +10,7 @@ from tiny import picture
 from shotfit import ShotfitWarning
 from shotfit.backbones import Backbone, load_backbone
 from shotfit.common.files import Stamp
-from shotfit.features.cache import FeatureCache
+from shotfit.features.cache import FeatureCache, key_of
 from shotfit.features.encoder import Encoder
 from shotfit.images import decoding
 from shotfit.images.views import Views
@@ -81,6 +82,27 @@ def test_a_second_pass_opens_only_the_files_that_changed(encoder, tmp_path, monk
     opened = spy(monkeypatch, decoding, "_open_file")
     close(rows(encoder.stream(paths)), first[[1, *range(1, 12)]], 0)
     assert opened == [(paths[0],)]
+
+
+def test_parts_are_found_wherever_they_were_stored(tmp_path):
+    cache, chance = FeatureCache(tmp_path / "features"), random.Random(0)
+    digests, parts = [bytes([n]) for n in range(40)], ["pooled", "low", "high"]
+    pairs = [(digest, part) for digest in digests for part in parts if chance.random() < 0.9]
+    scattered = chance.sample(pairs, 30)
+    cache.writer()({key_of(d, part): d + part.encode() for d, part in [*scattered, *pairs]})
+    for wanted in parts, parts[::2], parts[::-1]:
+        whole = (d for d in digests if all((d, part) in pairs for part in wanted))
+        expected = {d: [d + part.encode() for part in wanted] for d in whole}
+        assert cache.find_parts(digests, wanted) == expected
+
+
+def test_a_pass_that_is_stopped_keeps_what_it_encoded(encoder, tmp_path, monkeypatch):
+    paths = written(tmp_path / "archive", 12)
+    results = encoder.stream(paths)
+    next(results)
+    results.close()
+    encoded = spy(monkeypatch, Backbone, "encode_images")
+    assert (len(list(encoder.stream(paths[:8]))), encoded) == (8, [])
 
 
 def test_a_file_written_within_a_tick_of_the_clock_is_not_known_by_its_stamp():

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from shotfit.images import stamps
 from shotfit.images.fingerprints import fingerprints, follow
+from shotfit.images.stamps import Hashes
 from shotfit.images.walking import common_folders
 
 
@@ -53,8 +55,22 @@ def test_a_damaged_cache_changes_nothing(tmp_path, monkeypatch):
     (file := tmp_path / "1.png").write_text("a picture")
     expected = fingerprints([str(file), "absent"], cache=False)
     monkeypatch.setenv("SHOTFIT_CACHE", str(tmp_path))
-    (tmp_path / "fingerprints-1.sqlite").write_text("damaged" * 100)
+    (tmp_path / "files-1.sqlite").write_text("damaged" * 100)
     assert fingerprints([str(file), "absent"]) == expected == [expected[0], ""]
+
+
+def test_hashes_are_kept_together_until_the_stamp_changes(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOTFIT_CACHE", str(tmp_path))
+    monkeypatch.setattr(stamps, "_MOST_WRITES", 2)
+    old, new, unsettled, other = (b"a", "1"), (b"a", "2"), (b"b", None), (b"c", "1")
+    stamps.remember({old: Hashes(b"digest")})
+    stamps.remember({old: Hashes(fingerprint="p1"), unsettled: Hashes(fingerprint="p2")})
+    assert stamps.look_up([old, new, unsettled, None]) == [(b"digest", "p1"), *[Hashes()] * 3]
+    stamps.remember({new: Hashes(fingerprint="p2")})
+    assert stamps.look_up([old, new]) == [Hashes(), (b"", "p2")]
+    assert stamps.last_paths(["p2", "p1"]) == [["a", "b"], []]
+    stamps.remember({other: Hashes(b"digest")})
+    assert stamps.last_paths(["p2", ""]) == [["a"], []]
 
 
 def test_a_search_never_takes_in_the_home_folder(tmp_path, monkeypatch):

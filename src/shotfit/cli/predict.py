@@ -1,7 +1,10 @@
 """shotfit predict"""
 
+import gc
+import sys
 from collections import Counter
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -56,6 +59,7 @@ def run(
     is only a best guess), known (the label is yours) or error (the file could not be read).
     """
     from shotfit.archive.known import check_resumable, check_still_readable, known_rows, with_known
+    from shotfit.common.ordering import shuffled
     from shotfit.datasets.sources import find_images
     from shotfit.outputs import check_output
     from shotfit.predictions.checkpoints import check_in_step, write_in_step
@@ -67,12 +71,10 @@ def run(
     check_output(state, *read)
     paths = find_images(inputs, download=download)
 
-    from shotfit.common.ordering import shuffled
-    from shotfit.distributed import connect
-    from shotfit.distributed.labelling import Labeller, packed
-    from shotfit.features.cache import FeatureCache
-    from shotfit.saving.models import identity
-    from shotfit.stream import Stream
+    with _importing_torch():
+        from shotfit.features.cache import FeatureCache
+        from shotfit.saving.models import identity
+        from shotfit.stream import Stream
 
     adaptation = flags.open_adaptation(adapt, settings)
     scope = adaptation.scope if adaptation else "image"
@@ -118,13 +120,16 @@ def run(
         waiting = [image for image in order if image not in writer.done]
         unknown = [image for image in waiting if image not in given]
         if ray:
+            from shotfit.distributed import connect
+            from shotfit.distributed.labelling import Labeller, packed
+
             cluster = stack.enter_context(connect(ray))
             labeller = Labeller(
                 packed(predictor), adaptation, top, min_confidence, device, precision, not no_cache
             )
             rows = labeller.rows(cluster, unknown)
         else:
-            rows = stream.label(unknown, top=top, min_confidence=min_confidence)
+            rows = stream.rows(unknown, top, min_confidence)
 
         def write(row: "Row") -> None:
             writer.write(row)
@@ -154,6 +159,20 @@ def run(
             }
         )
     finish(len(failed))
+
+
+@contextmanager
+def _importing_torch() -> Iterator[None]:
+    """Its objects last as long as the process, and each full collection would go through them."""
+    if "torch" in sys.modules:
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _unreadable(row: "Row") -> None:

@@ -89,7 +89,7 @@ def keep_permissions(draft: Path, path: Path) -> None:
 def put_in_place(draft: Path, path: Path, is_replaceable: Callable[[Path], bool]) -> None:
     """Rename a finished draft, after setting aside a file that must not be overwritten."""
     is_there = path.exists() and path.stat().st_size
-    if is_there and not (is_replaceable(path) or filecmp.cmp(draft, path, shallow=False)):
+    if is_there and not (filecmp.cmp(draft, path, shallow=False) or is_replaceable(path)):
         set_aside(path)
     draft.replace(path)
 

@@ -31,7 +31,7 @@ _INVISIBLE = regex.compile(
 
 
 def as_label(value: object) -> Label:
-    if type(value) is str:  # nearly always, and several times for each row
+    if type(value) is str:  # nearly always
         return value
     label = value.item() if isinstance(value, np.generic) else value
     if isinstance(label, str | int) or (isinstance(label, float) and math.isfinite(label)):

@@ -112,7 +112,7 @@ def find_images(inputs: StrPath | Iterable[StrPath], *, download: bool = False) 
     found: dict[str, str] = {}
     sieve = Sieve()
     for name, path in [(name, _existing(name)) for name in given]:
-        images = map(str, sieve.under(path)) if path.is_dir() else [name]
+        images = sieve.names_under(path) if path.is_dir() else [name]
         for image, file in identities(images):
             found.setdefault(file, image)
     if not found:

@@ -24,6 +24,7 @@ _USED_BYTES = """
     FROM pragma_page_count, pragma_freelist_count, pragma_page_size
 """
 _NEXT_ROW = "SELECT coalesce(max(rowid), 0) + 1 FROM features"
+_BETWEEN = "SELECT key, value FROM features WHERE rowid BETWEEN ? AND ?"
 _MOST_KEYS = 900  # in one query, which is within the limit of every SQLite
 
 
@@ -53,9 +54,23 @@ class FeatureCache:
     ) -> dict[bytes, list[bytes]]:
         """These parts of the features, by digest, for those images that have them all."""
         keys = {digest: [key_of(digest, part) for part in parts] for digest in digests}
-        found = self.find([*chain(*keys.values())])
+        found = self._runs_from([own[0] for own in keys.values()], len(parts))
+        begun = chain.from_iterable(own for own in keys.values() if own[0] in found)
+        found |= self.find([key for key in begun if key not in found])
         whole = (digest for digest in keys if all(key in found for key in keys[digest]))
         return {digest: [found[key] for key in keys[digest]] for digest in whole}
+
+    def _runs_from(self, keys: Sequence[bytes], length: int) -> dict[bytes, bytes]:
+        """Each of these entries and those stored next, as an image's other parts usually are.
+
+        One search of the index then serves for all the parts, and the file is read in order.
+        """
+        found: dict[bytes, bytes] = {}
+        if keys and not self._has_failed:
+            with self._giving_up_on_failure(), self._connected() as database:
+                for (first,) in sorted(_select(database, "rowid", keys)):
+                    found.update(database.execute(_BETWEEN, (first, first + length - 1)))
+        return found
 
     def note_model(self, model: str, parts: Sequence[str]) -> None:
         """Lets the id in a prediction file lead to its features, without the model or torch."""

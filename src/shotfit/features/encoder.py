@@ -29,6 +29,7 @@ class Encoded(NamedTuple):
     name: str
     digest: bytes  # of the image's content
     views: Features  # on the CPU
+    fingerprint: str = ""  # of its file, if the cache had that too
 
 
 @dataclass(frozen=True)
@@ -74,9 +75,8 @@ class Encoder:
         if recall:
             images = recall.filled(images, at_once, size)
         images = prefetched(decode, images, _BATCHES_AHEAD * size, only=lacks_views)
-        for batch in in_lanes(self._encode, batches(images, size), self.backbone, _has_pixels):
-            if recall:
-                recall.keep(batch)
+        encoded = in_lanes(self._encode, batches(images, size), self.backbone, _has_pixels)
+        for batch in recall.kept(encoded) if recall else encoded:
             yield from map(self._finished, batch)
 
     @property
@@ -115,12 +115,13 @@ class Encoder:
     def _finished(self, image: Passing) -> Encoded | UnreadableImageError:
         if image.error:
             return image.error
-        name, rows = name_of(image.source), np.array([row for _, row in sorted(image.rows.items())])
-        if not np.isfinite(rows).all():
+        name, views = name_of(image.source), [row for _, row in sorted(image.rows.items())]
+        # A cached row is finite, and in memory of its own.
+        rows = np.array(views) if image.fresh or views[1:] else views[0][None]
+        if image.fresh and not np.isfinite(rows).all():
             return UnreadableImageError(name, not_finite("the backbone's features of it"))
-        return Encoded(
-            name, image.digest, Features(torch.from_numpy(rows), self.backbone.width, self.taps)
-        )
+        features = Features(torch.from_numpy(rows), self.backbone.width, self.taps)
+        return Encoded(name, image.digest, features, image.fingerprint)
 
 
 def _has_pixels(images: list[Passing]) -> bool:

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import io
 import os
+import stat
 import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator, ValuesView
@@ -169,9 +170,10 @@ def _open_file(path: _File) -> io.BufferedReader | io.BytesIO:
         return io.BytesIO(path)
     if is_in_cloud(path):
         raise RefusedError(NOT_HERE)
-    if Path(path).exists() and not Path(path).is_file():  # Opening a pipe would wait for ever.
+    file = Path(path)
+    if not stat.S_ISREG(file.stat().st_mode):  # Opening a pipe would wait for ever.
         raise RefusedError("it is not an ordinary file.")
-    return Path(path).open("rb")
+    return file.open("rb")
 
 
 def _why_unidentified(start: bytes) -> str:

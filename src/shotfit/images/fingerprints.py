@@ -2,28 +2,19 @@
 
 import os
 import re
-import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
 
-from shotfit.common.files import StrPath, cache_folder, stamp_of
+from shotfit.common.files import StrPath
 from shotfit.common.streams import batches, prefetched
 from shotfit.images.cloud import is_in_cloud
 from shotfit.images.identity import picture_hash
+from shotfit.images.stamps import AT_ONCE, Hashes, key_of_file, last_paths, look_up, remember
 from shotfit.images.walking import common_folders, identities, images_under, starts_of
 
 # The letter keeps a spreadsheet from taking one for a number.
 FINGERPRINT = re.compile("p[0-9a-f]{16}")
-
-_SCHEMA = """
-    PRAGMA synchronous = OFF;
-    CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp TEXT, fingerprint TEXT);
-    CREATE INDEX IF NOT EXISTS by_fingerprint ON files (fingerprint);
-"""
-_AT_ONCE = 256  # files
 
 
 def as_fingerprint(hashed: str | None) -> str:
@@ -33,42 +24,26 @@ def as_fingerprint(hashed: str | None) -> str:
 
 def fingerprints(files: Iterable[str], cache: bool = True) -> list[str]:
     """That of each file, or "" if it cannot be read. The cache spares opening an unchanged one."""
-    return [mark for some in batches(files, _AT_ONCE) for mark in _fingerprints(some, cache)]
+    return [mark for some in batches(files, AT_ONCE) for mark in _fingerprints(some, cache)]
 
 
 def _fingerprints(files: Sequence[str], cache: bool) -> list[str]:
-    stamps = {file: stamp for file in files if (stamp := stamp_of(file))}
-    keys = {
-        file: (os.fsencode(os.path.abspath(file)), str(stamp) if stamp.is_settled() else None)  # noqa: PTH100
-        for file, stamp in (stamps.items() if cache else ())
-    }  # In SQL, None equals nothing.
-    cached = _run("SELECT fingerprint FROM files WHERE path = ? AND stamp = ?", keys.values())
-    found = {file: rows[0][0] for file, rows in zip(keys, cached, strict=False) if rows}
-    if new := [file for file in stamps if file not in found]:
-        found.update(zip(new, map(as_fingerprint, prefetched(picture_hash, new, 32)), strict=True))
-        entries = [(*keys[file], found[file]) for file in new if file in keys and found[file]]
-        _run("REPLACE INTO files VALUES (?, ?, ?)", entries)
-    return [found.get(file, "") for file in files]
+    keys = list(map(key_of_file, files))
+    marks = [known.fingerprint for known in look_up(keys)] if cache else [""] * len(files)
+    if new := {at: key for at, key in enumerate(keys) if key and not marks[at]}:
+        hashes = prefetched(picture_hash, (files[at] for at in new), 32)
+        for at, hashed in zip(new, hashes, strict=True):
+            marks[at] = as_fingerprint(hashed)
+    if cache:
+        remember({key: Hashes(fingerprint=marks[at]) for at, key in new.items() if marks[at]})
+    return marks
 
 
 def last_starts(names: Sequence[str], marks: Sequence[str]) -> list[Path]:
     """The folders from which these relative paths have led to these pictures, the best first."""
-    query = "SELECT path FROM files WHERE fingerprint = ? ORDER BY rowid DESC"
-    seen = zip(names, _run(query, [(mark,) for mark in marks]), strict=False)
-    starts = starts_of((name, os.fsdecode(path)) for name, rows in seen for (path,) in rows)
+    seen = zip(names, last_paths(marks), strict=False)
+    starts = starts_of((name, path) for name, paths in seen for path in paths)
     return [start for start, _ in starts.most_common()]
-
-
-def _run(query: str, arguments: Iterable[Sequence[object]]) -> list[list[Any]]:
-    """The rows for each of the arguments. A cache that fails gives nothing, and costs only time."""
-    if each := list(arguments):
-        with suppress(sqlite3.Error, OSError):
-            (folder := cache_folder()).mkdir(parents=True, exist_ok=True)
-            connection = sqlite3.connect(folder / "fingerprints-1.sqlite", timeout=60)
-            with closing(connection) as database, database:
-                database.executescript(_SCHEMA)
-                return [database.execute(query, one).fetchall() for one in each]
-    return []
 
 
 def follow(
@@ -97,7 +72,7 @@ def follow(
     names = {Path(files[at]).name for each in lost.values() for at in each}
     namesakes = [file for file in free.values() if Path(file).name in names]
     others = (file for file in free.values() if Path(file).name not in names)
-    for some in namesakes, *batches(others, _AT_ONCE):
+    for some in namesakes, *batches(others, AT_ONCE):
         if not any(lost.values()):
             break
         holders = defaultdict(list)

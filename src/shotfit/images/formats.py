@@ -1,10 +1,12 @@
 """The image formats that shotfit reads, and how their files are recognised."""
 
 import contextlib
+import os
 import re
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import BinaryIO
 
+from shotfit.common.files import StrPath
 from shotfit.images.cloud import is_in_cloud
 from shotfit.images.readers import pdf
 
@@ -65,12 +67,16 @@ def whole(file: BinaryIO) -> bytes:
     return file.read()
 
 
+def _suffix(path: StrPath) -> str:
+    return os.path.splitext(path)[1]  # noqa: PTH122 (a Path for each file of an archive costs seconds)
+
+
 def has_image_suffix(name: str) -> bool:
-    return bool(_SUFFIX.fullmatch(PurePath(name).suffix))
+    return bool(_SUFFIX.fullmatch(_suffix(name)))
 
 
 def has_raw_suffix(name: str) -> bool:
-    return bool(_RAW_SUFFIX.fullmatch(PurePath(name).suffix))
+    return bool(_RAW_SUFFIX.fullmatch(_suffix(name)))
 
 
 def is_camera_raw(name: str, start: bytes) -> bool:
@@ -80,15 +86,15 @@ def is_camera_raw(name: str, start: bytes) -> bool:
     )
 
 
-def is_image(path: Path) -> bool:
+def is_image(path: StrPath) -> bool:
     """Whether the name or the content says so. A damaged photo counts, so that it is reported."""
-    is_named = bool(_SUFFIX.fullmatch(suffix := path.suffix))
+    is_named = bool(_SUFFIX.fullmatch(suffix := _suffix(path)))
     if is_named and suffix.lower() != ".pdf":
         return True
     try:
-        if _PREVIEW_SUFFIX.fullmatch(suffix) or is_in_cloud(path) or not path.is_file():
+        if _PREVIEW_SUFFIX.fullmatch(suffix) or is_in_cloud(path) or not Path(path).is_file():
             return is_named
-        with path.open("rb") as file:
+        with Path(path).open("rb") as file:
             if PDF.match(start := start_of(file)):
                 return not pdf.is_document(file)
             return is_named or bool(SIGNATURE.match(start))

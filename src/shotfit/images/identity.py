@@ -11,14 +11,12 @@ import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
-from pathlib import Path
 from typing import Any, BinaryIO
 
 from shotfit.common.errors import UnreadableImageError
 from shotfit.common.files import StrPath
 from shotfit.images import formats
-from shotfit.images.cloud import is_in_cloud
-from shotfit.images.decoding import decode
+from shotfit.images.decoding import decode, opened
 from shotfit.images.pages import later_pages, page_count
 
 _BLOCK = 2**20  # bytes
@@ -32,17 +30,15 @@ def picture_hash(path: StrPath) -> str | None:
     A file that is no picture, is damaged or has very many pages has the hash of all its bytes.
     """
     try:
-        if is_in_cloud(path) or not Path(path).is_file():  # Opening a pipe would wait for ever.
-            return None
-        with Path(path).open("rb") as file, suppress(Exception):  # Damage can raise any kind.
+        with opened(path) as file, suppress(Exception):  # Damage can raise any kind.
             if found := _hash_of(_pixel_data(file)):
                 return found
         with suppress(UnreadableImageError):
             if page_count(path) <= _MOST_DECODED_PAGES:
                 return _hash_of(_decoded(path))
-        with Path(path).open("rb") as file:
+        with opened(path) as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:32]
-    except (OSError, ValueError):
+    except UnreadableImageError:
         return None
 
 

@@ -42,6 +42,11 @@ def listing(folder: Path) -> tuple[list[Path], list[Path]]:
 
     A cloud drive's placeholder is given as the file that it stands for, which does not exist yet.
     """
+    folders, files = _names_in(folder)
+    return [folder / name for name in folders], [folder / name for name in files]
+
+
+def _names_in(folder: Path) -> tuple[list[str], list[str]]:
     try:
         with os.scandir(folder) as scan:
             entries = {real_name(entry.name): _is_folder(entry) for entry in scan}
@@ -56,17 +61,17 @@ def listing(folder: Path) -> tuple[list[Path], list[Path]]:
             (folders if entries[name] else files).append(name)
     previews = previews_in(folder, folders, files)
     return (
-        [folder / name for name in folders if name not in previews],
-        [folder / name for name in files if name not in previews],
+        [name for name in folders if name not in previews],
+        [name for name in files if name not in previews],
     )
 
 
 def files_under(folder: Path, inside: Path | None = None, quietly: bool = False) -> Iterator[Path]:
     """A folder's files, then those of its subfolders. Links never lead back up to `inside`."""
-    return (file for _, files in _walk(folder, inside, quietly) for file in files)
+    return (Path(file) for _, files in _walk(folder, inside, quietly) for file in files)
 
 
-def _walk(folder: Path, inside: Path | None, quietly: bool) -> Iterator[tuple[Path, list[Path]]]:
+def _walk(folder: Path, inside: Path | None, quietly: bool) -> Iterator[tuple[Path, list[str]]]:
     visited = set()
     pending = [(folder, [inside.resolve()] if inside else [])]
     while pending:
@@ -82,9 +87,10 @@ def _walk(folder: Path, inside: Path | None, quietly: bool) -> Iterator[tuple[Pa
                     f"part of {folder}, delete its {SORT_RECORD}."
                 )
             continue
-        folders, files = listing(current)
-        yield current, files
-        pending += [(child, [*above, real]) for child in reversed(folders)]
+        folders, files = _names_in(current)
+        start = str(current / "_")[:-1]  # as pathlib joins, which is slow for each file
+        yield current, [start + name for name in files]
+        pending += [(current / name, [*above, real]) for name in reversed(folders)]
 
 
 def images_under(folder: Path, inside: Path | None = None) -> Iterator[Path]:
@@ -149,19 +155,26 @@ class Sieve:
 
     def under(self, folder: Path, inside: Path | None = None) -> Iterator[Path]:
         """The pictures of a folder at any depth, in the order of `files_under`."""
+        return map(Path, self.names_under(folder, inside))
+
+    def names_under(self, folder: Path, inside: Path | None = None) -> Iterator[str]:
+        """The same paths as text, which is several times as quick."""
         for current, files in _walk(folder, inside, quietly=False):
             if count := lacking_originals(current):
                 self._lacking[current] = count
-            yield from self.images(files)
+            yield from filter(self._keeps, files)
 
     def images(self, files: Iterable[Path]) -> Iterator[Path]:
-        for file in files:
-            if has_image_suffix(file.name) and is_in_cloud(file):
-                self.in_cloud.append(file)
-            elif is_image(file):
-                yield file
-            else:
-                self._passed_over[file.suffix.lower()] += 1
+        return (file for file in files if self._keeps(str(file)))
+
+    def _keeps(self, file: str) -> bool:
+        if is_in_cloud(file) and has_image_suffix(file):
+            self.in_cloud.append(Path(file))
+        elif is_image(file):
+            return True
+        else:
+            self._passed_over[Path(file).suffix.lower()] += 1
+        return False
 
     def summary(self) -> str:
         """Sentences for the user; none if nothing but notes and the like was passed over."""
@@ -216,13 +229,17 @@ def respelled(start: Path, name: str) -> str:
 
 def identities(files: Iterable[str]) -> Iterator[tuple[str, str]]:
     """Each file with its `identity`, following the links of each folder only once."""
-    of_folder = functools.lru_cache(maxsize=64)(identity)
+
+    @functools.lru_cache(maxsize=64)
+    def of_folder(start: str) -> str:
+        return os.path.join(identity(start), "")  # noqa: PTH118 (it is to end in a slash)
+
     for file in files:
-        folder, name = os.path.split(file)
+        name = os.path.basename(file)  # noqa: PTH119
         if os.path.islink(file):  # noqa: PTH114 (a Path for each file of an archive costs seconds)
             yield file, identity(file)
         else:
-            yield file, os.path.join(of_folder(folder), os.path.normcase(name))  # noqa: PTH118
+            yield file, of_folder(file.removesuffix(name)) + os.path.normcase(name)
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

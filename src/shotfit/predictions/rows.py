@@ -106,15 +106,19 @@ def columns(top: int, multi_label: bool = False) -> list[str]:
 
 def as_record(row: Row, model: str, top: int, multi_label: bool = False) -> dict[str, Label | None]:
     """The row's value for each of `columns(top, multi_label)`."""
-    values = [row.path, row.label, _rounded(row.confidence), row.status, row.error]
+    best = _plain(row.label)
+    values = [row.path, best, _rounded(row.confidence), row.status, row.error]
     for label, confidence in [*row.alternatives, *[(None, None)] * top][: top - 1]:
-        values += [label, _rounded(confidence)]
-    values += [model, row.reason, row.fingerprint, None if row.status == "known" else row.label]
+        values += [_plain(label), _rounded(confidence)]
+    values += [model, row.reason, row.fingerprint, None if row.status == "known" else best]
     if multi_label:
         guessed = () if row.status == "known" else row.keywords or ()
         values.append("; ".join(f"{chance:.6f}" for _, chance in guessed))
-    plain = [None if value is None else as_label(value) for value in values]
-    return dict(zip(columns(top, multi_label), plain, strict=True))
+    return dict(zip(columns(top, multi_label), values, strict=True))
+
+
+def _plain(label: Label | None) -> Label | None:
+    return None if label is None else as_label(label)
 
 
 def is_persons(cells: Mapping[str, Any]) -> bool:

@@ -1,24 +1,47 @@
 """Telling a file as shotfit wrote it from one that holds somebody's work."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from shotfit.common.errors import ShotfitError
+from shotfit.common.errors import ShotfitError, listed, warn
 from shotfit.predictions.rows import AUDITED, CONFIDENCES, Row, columns, read_rows
-from shotfit.tabular.writing import RowFormat, records_as_written
+from shotfit.tabular.writing import RowFormat, as_file_name, records_as_written
 
 
 def loses_nothing(old: Path, new: Path, kind: type[RowFormat]) -> bool:
-    """Whether `old` holds only predictions as they were written, and work that `new` has too."""
+    """Whether `old` holds only predictions as they were written, and work that `new` has too.
+
+    It warns of rows whose whole folder is away, as on an unplugged drive, and counts them as work.
+    """
+    lacking: set[object] = set()
+    away: dict[str, str] = {}
+    is_away = cache(_is_away)
     try:
-        lacking = {work for cells in records_as_written(old, kind) for work in _work(cells)}
-        for cells in records_as_written(new, kind) if lacking else ():
+        for cells in records_as_written(old, kind):
+            lacking.update(_work(cells))
+            if cells["fingerprint"] and is_away(folder := os.path.dirname(cells["path"])):  # noqa: PTH120
+                away[cells["fingerprint"]] = folder
+        for cells in records_as_written(new, kind) if lacking or away else ():
             lacking.difference_update(_work(cells))
-    except ValueError:
+            away.pop(cells["fingerprint"], None)
+    except (TypeError, ValueError):
         return False
-    return not lacking
+    if away:
+        warn(
+            f"{len(away):,} of the pictures in {old} get no new row, since their folders are gone "
+            f"or empty: {listed(dict.fromkeys(away.values()), 3)}."
+        )
+    return not (lacking or away)
+
+
+def _is_away(folder: str) -> bool:
+    with suppress(OSError), os.scandir(as_file_name(folder) or os.curdir) as entries:
+        return not any(entries)
+    return True
 
 
 def is_duplicates(path: Path) -> bool:

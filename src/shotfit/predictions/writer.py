@@ -103,8 +103,10 @@ class _File:
         self._draft = self.done.file or (self._partial if os.path.lexists(path) else path)
         remove_drafts(path.parent, of=self._partial)
         if path.exists():
-            with self._writing():  # It may be read-only, or open in Excel.
-                path.open("ab").close()
+            try:
+                path.open("ab").close()  # It may be read-only, or open in Excel.
+            except OSError as error:
+                raise self._failure(error) from error
 
     def _read_resumable(self, form: RowFormat, model: str) -> list[Done]:
         """Of the file and its .partial, those that this run could have left, the newest first."""
@@ -120,10 +122,12 @@ class _File:
         return resumable
 
     def write(self, record: Record) -> None:
-        with self._writing():
+        try:
             file = self._file or self._begin()
             file.write(self.done.form.encode(record))
             file.flush()
+        except OSError as error:
+            raise self._failure(error) from error
 
     def _begin(self) -> BinaryIO:
         done, draft = self.done, self._draft
@@ -153,7 +157,7 @@ class _File:
                     self.write(dict.fromkeys(ours.form.columns, "") | earlier.form.decode(row))
 
     def finish(self) -> None:
-        with self._writing():
+        try:
             file = self._file or self._begin()
             if self._draft == self._partial:
                 self._carry_over()
@@ -168,6 +172,8 @@ class _File:
                 self._partial.unlink()
             elif self._partial.exists():
                 warn(f"{self._partial} is left from another run. Delete it if you do not need it.")
+        except OSError as error:
+            raise self._failure(error) from error
 
     def close(self) -> None:
         if self._file is None or self._file.closed:
@@ -177,17 +183,13 @@ class _File:
         if self._draft != self._path:
             warn(f"{self._path} is unchanged. The new rows are in {self._draft}, for --resume.")
 
-    @contextlib.contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            if self._file is None:
-                raise cannot_write(self._path, error) from error
-            raise ShotfitError(
-                f"Cannot write {self._path}: {error.strerror or error}. "
-                "The rows so far are kept: put that right, then add --resume."
-            ) from error
+    def _failure(self, error: OSError) -> ShotfitError:
+        if self._file is None:
+            return cannot_write(self._path, error)
+        return ShotfitError(
+            f"Cannot write {self._path}: {error.strerror or error}. "
+            "The rows so far are kept: put that right, then add --resume."
+        )
 
 
 def _begins_like(path: Path, form: RowFormat) -> bool:

@@ -33,10 +33,15 @@ class KeywordScores:
         return self.probabilities >= self.lines
 
     def rows(
-        self, paths: Sequence[str], top: int = 1, min_confidence: float = MIN_CONFIDENCE
+        self,
+        paths: Sequence[str],
+        top: int = 1,
+        min_confidence: float = MIN_CONFIDENCE,
+        fingerprints: Sequence[str] = (),
     ) -> Iterator[Row]:
         """Each has the keywords given, and as alternatives the `top` - 1 likeliest others."""
-        for path, chances, is_given in zip(paths, self.probabilities, self.given, strict=True):
+        columns = paths, fingerprints or [""] * len(paths), self.probabilities, self.given
+        for path, mark, chances, is_given in zip(*columns, strict=True):
             order = np.argsort(-chances, kind="stable")
             given, others = (
                 tuple((self.labels[at], float(chances[at])) for at in places)
@@ -51,6 +56,7 @@ class KeywordScores:
                 confidence,
                 alternatives=others,
                 reason="" if is_sure else "between classes",
+                fingerprint=mark,
             )
 
 

@@ -105,14 +105,21 @@ class Predictor:
 
     def marked(self, row: Row, digest: bytes) -> Row:
         """The row, with a note if the picture with this content digest was trained on."""
-        marks = {mark(digest), mark(digest, row.fingerprint)}
-        return replace(row, reason="trained on") if marks & self.trained_on else row
+        marks = mark(digest), mark(digest, row.fingerprint)
+        return row if self.trained_on.isdisjoint(marks) else replace(row, reason="trained on")
 
     def is_stranger(self, images: Tensor) -> Tensor:
         """For each image, whether it is like none of the classes, where the method can tell."""
         if self.method.traits.text_per_image:
             return images.new_zeros(len(images), dtype=torch.bool)
         return self.model.is_stranger(images, self.class_features)
+
+    def probabilities_and_strangers(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Both at the cost of one, for a model that gives each image one class."""
+        if self.method.traits.text_per_image:
+            return self.probabilities(images), self.is_stranger(images)
+        logits, is_stranger = self.model.score_and_strangers(images, self.class_features)
+        return (logits / self.temperature).softmax(1), is_stranger
 
     def transferred(self, template: str | None) -> "Predictor":
         """The model for another dataset than the one that it learned, with that one's template."""

@@ -25,25 +25,28 @@ class Scores:
     is_sure: Tensor
     is_like_none: Tensor  # never of a sure image
 
-    def rows(self, paths: Sequence[str]) -> Iterator[Row]:
+    def rows(self, paths: Sequence[str], fingerprints: Sequence[str] = ()) -> Iterator[Row]:
         columns = self.classes, self.probabilities, self.is_sure, self.is_like_none
-        for path, numbers, chances, is_sure, is_like_none in zip(
-            paths, *(column.tolist() for column in columns), strict=True
+        for path, mark, numbers, chances, is_sure, is_like_none in zip(
+            paths, fingerprints or [""] * len(paths), *map(Tensor.tolist, columns), strict=True
         ):
             best, *others = zip(map(self.labels.__getitem__, numbers), chances, strict=True)
             reason: Reason = "" if is_sure else "like none" if is_like_none else "between classes"
-            yield Row(path, *best, "ok" if is_sure else "unsure", "", tuple(others), reason)
+            yield Row(path, *best, "ok" if is_sure else "unsure", "", tuple(others), reason, mark)
 
 
 def judged(
-    predictor: Predictor, images: Tensor, probabilities: Tensor, top: int, min_confidence: float
+    predictor: Predictor,
+    probabilities: Tensor,
+    is_stranger: Tensor,
+    top: int,
+    min_confidence: float,
 ) -> Scores:
-    """`images` are the rows of features that gave the (images, classes) `probabilities`."""
+    """From (images, classes) probabilities, and whether each image is like none of the classes."""
     chances, classes = probabilities.cpu().sort(dim=1, descending=True, stable=True)
     is_like_none = predictor.is_none_of_these[classes[:, 0]]
     is_sure = (chances[:, 0].double() >= min_confidence) & ~is_like_none
-    if not is_sure.all():
-        is_like_none[~is_sure] |= predictor.is_stranger(images[~is_sure]).cpu()
+    is_like_none |= is_stranger.cpu() & ~is_sure
     best = classes[:, :top].clone(), chances[:, :top].clone()  # or each would keep all the classes
     return Scores(predictor.labels, *best, is_sure, is_like_none)
 
@@ -67,8 +70,8 @@ def score_pictures(
     parts = []
     for chunk in pictures.chunks() if pictures else [pictures.features([])]:
         images = chunk.having(model.taps).rows.to(predictor.backbone.device)
-        probabilities = predictor.logits(images).softmax(1)
-        parts.append(judged(predictor, images, probabilities, top, min_confidence))
+        scored = predictor.probabilities_and_strangers(images)
+        parts.append(judged(predictor, *scored, top, min_confidence))
     columns = zip(
         *((p.classes, p.probabilities, p.is_sure, p.is_like_none) for p in parts), strict=True
     )

@@ -37,9 +37,8 @@ class Csv:
         return cls(next(csv.reader([line.decode("utf-8-sig")])))
 
     def encode(self, record: Mapping[str, Any]) -> bytes:
-        return self._line(
-            escaped(v) if isinstance(v, str) else v for v in map(record.get, self.columns)
-        )
+        cells = map(record.get, self.columns)
+        return self._line([escaped(v) if v and isinstance(v, str) else v for v in cells])
 
     def is_whole(self, record: bytes) -> bool:
         return record.endswith(b"\n") and record.count(b'"') % 2 == 0

@@ -71,30 +71,34 @@ class AutoModel(Model["Auto"]):
         return super().restore(state)
 
     def score(self, images: Tensor, classes: Tensor) -> Tensor:
+        return self.score_and_strangers(images, classes)[0]
+
+    def is_stranger(self, images: Tensor, classes: Tensor) -> Tensor:
+        return self.score_and_strangers(images, classes)[1]
+
+    def score_and_strangers(self, images: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
         """Log-probabilities. What no class gets goes to "none of these", or else to all alike."""
         chances, rest = self._chances(images, classes)
         takers = (self.is_none | ~self.is_none.any()).float()
-        return (chances + rest * takers / takers.sum()).clamp(min=_TINY).log()
+        shares = (chances + rest * takers / takers.sum()).clamp(min=_TINY)
+        return shares.log(), rest[:, 0] > chances.amax(1)
 
-    def is_stranger(self, images: Tensor, classes: Tensor) -> Tensor:
-        chances, rest = self._chances(images, classes)
-        return rest[:, 0] > chances.amax(1)
-
-    def joined_layers(self, images: Tensor) -> Tensor:
-        """What the linear scores read."""
-        return torch.cat(layers_of(self.parts(images)), -1)
+    def further_layers(self, images: Tensor) -> list[Tensor]:
+        """What the linear scores read after the frozen tower's layers."""
+        return []
 
     def _chances(self, images: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
         """The probability of each class, and that of none of them."""
-        pooled, joined = self.pooled(images), self.joined_layers(images)
-        text = self.similarity(images, classes)
+        layers = layers_of(self.parts(images))
+        pooled, joined = layers[-1], torch.cat([*layers, *self.further_layers(images)], -1)
+        text = self.backbone.scale * (pooled[:, None] @ classes.mT)[:, 0]
         typical = self.backbone.scale * classes @ self.typical_image
         learned = F.linear(joined, self.weight, self.bias)
         learned = torch.where(self.has_images, learned, self.imageless_score)
         fitted = learned + self.text_weights[0] * (text - typical) + self.text_weights[1] * text
         both = fitted
         if self.opinion:
-            both = self.opinion(fitted, layers_of(self.parts(images)), self.has_images)
+            both = self.opinion(fitted, layers, self.has_images)
         text, fitted, both = (
             x.masked_fill(self.is_none, _IMPOSSIBLE) for x in (text, fitted, both)
         )
@@ -152,7 +156,7 @@ class AutoModel(Model["Auto"]):
         self.to(self.backbone.device)
 
     def linear(self, evidence: Evidence, task: Task, views: Views) -> tuple[Tensor, Tensor]:
-        """The weight and bias on `joined_layers`. The task has just the evidence's images."""
+        """The weight and bias on all the layers. The task has just the evidence's images."""
         return evidence.linear()
 
     def _by_class(self, rows: Tensor) -> Tensor:

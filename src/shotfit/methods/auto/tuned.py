@@ -39,8 +39,8 @@ class TunedModel(AutoModel):
     def parts(self, images: Tensor) -> Features:
         return self._both(images)[0]
 
-    def joined_layers(self, images: Tensor) -> Tensor:
-        return torch.cat([layer for half in self._both(images) for layer in layers_of(half)], -1)
+    def further_layers(self, images: Tensor) -> list[Tensor]:
+        return layers_of(self._both(images)[1])
 
     def _both(self, images: Tensor) -> list[Features]:
         return [Features(half, self.backbone.width, self.taps) for half in images.chunk(2, -1)]
