@@ -129,10 +129,10 @@ def test_settings_change_the_folders_the_name_the_model_and_the_state(home, tmp_
     every = known(app.field)
     assert len(every) == 6
     for place, expected in (-1, labels), (0, every):
-        app.call("restore", name=app.call("settings")["backups"][place]["name"])
+        app.call("restore", path=app.call("settings")["backups"][place]["path"])
         app.field.project.worker.wait()
         assert known(app.field) == expected
-    assert "no longer there" in refusal(app, "restore", name="../0.shotfit-project")
+    assert "no longer there" in refusal(app, "restore", path=str(tmp_path / "absent"))
 
 
 def test_a_second_start_opens_the_app_that_is_running(home, run, siglip, monkeypatch):

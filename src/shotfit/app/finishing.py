@@ -4,7 +4,7 @@ import itertools
 import os
 from collections import Counter
 from collections.abc import Callable
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from starlette.requests import Request
@@ -201,11 +201,12 @@ def _sorted_folders(project: Project) -> dict[str, str]:
 
 
 def _sorted_folder(field: Field) -> Path:
-    """The one that it was last sorted into, or else a free name beside the archive."""
+    """The one that it was last sorted into, even if that has moved along, or else a free name."""
     project, first = field.project, field.project.folders[0]
     last = _sorted_folders(project).get(str(field.id))
-    if last and sorting.is_sorted_folder(Path(last)):
-        return Path(last)
+    for place in (Path(last), first.parent / PureWindowsPath(last).name) if last else ():
+        if sorting.is_sorted_folder(place):
+            return place
     name = f"{first.name} " + (f"by {field.name}" if len(project.fields()) > 1 else "sorted")
     names = (portable(name + f" {number}" * (number > 1)) for number in itertools.count(1))
     is_beside = first.name and os.access(first.parent, os.W_OK)

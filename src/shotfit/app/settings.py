@@ -14,8 +14,9 @@ from shotfit.app.home import MEGABYTES, MODELS, Opened, home_of, remember
 from shotfit.app.jobs import Job, Result, jobs_of
 from shotfit.common.errors import ShotfitError
 from shotfit.common.files import write_atomically
-from shotfit.datasets.projects import backups, transaction
+from shotfit.datasets.projects import SUFFIX, backups, is_project, transaction
 from shotfit.project import Project
+from shotfit.project.folders import has_pictures_of
 from shotfit.project.labels import counted
 from shotfit.tabular.text import tidy
 
@@ -54,7 +55,7 @@ def settings(project: Project) -> dict[str, Any]:
         "backbone": project.backbone,
         "models": MODELS,
         "megabytes": MEGABYTES.get(project.backbone),
-        "backups": [{"name": own.name, "at": own.stat().st_mtime} for own in backups(project.path)],
+        "backups": [{"path": str(own), "at": own.stat().st_mtime} for own in _backups(project)],
     }
 
 
@@ -108,18 +109,31 @@ def save_backup(request: Request) -> int:
     return jobs.start("backup", "Making a backup", work)
 
 
-def restore(project: Project, name: str) -> None:
-    """Go back to one of the automatic backups, after making one of the work as it is."""
-    if not (backup := next((own for own in backups(project.path) if own.name == name), None)):
-        raise ShotfitError("That backup is no longer there. Choose another.")
+def restore(project: Project, path: str) -> None:
+    """Go back to a backup, which stays as it is, after making one of the work as it is."""
+    if not is_project(backup := whole_path(path)):
+        raise ShotfitError(f"{backup} is no longer there, or is no backup. Choose another.")
+    if backup not in _backups(project) and not has_pictures_of(backup, project.folders):
+        raise ShotfitError(f"{backup} is a project of other pictures. Choose another.")
     with project.database.lock:
         with transaction(backup, verify=True):
             content = backup.read_bytes()
+        # A check that is forgotten has still taken its share of the risk.
+        tries = {field.name: field.checks.next_draw()[0] - 1 for field in project.fields()}
+        tries |= {then: tries[now] for then, now in project.renamed().items()}
         project.database.back_up()
-        edition = str(project.database.settings.get("edition"))
-        is_safe = any(own.stem.endswith(edition) for own in backups(project.path))
+        edition = project.database.settings.get("edition")  # None until there is work
+        is_safe = not edition or any(own.stem.endswith(edition) for own in backups(project.path))
         write_atomically(project.path, content, is_replaceable=lambda _: is_safe)
         project.refresh()
+        ids = {str(field.id): tries.get(field.name, 0) for field in project.fields()}
+        project.database.set(forgotten_tries=ids)
+
+
+def _backups(project: Project) -> list[Path]:
+    """The newest first, with those of a project that was deleted and begun again."""
+    earlier = project.database.side.glob(f"earlier backup *{SUFFIX}")
+    return [*backups(project.path), *sorted(earlier, reverse=True)]
 
 
 def close_project(request: Request) -> None:

@@ -31,8 +31,9 @@ def write_review(
     limit: int,
     project_classes: Sequence[str] | None = None,
     multiple: bool = False,
+    field: str = "",
 ) -> Reviewed:
-    """With `project_classes` it is a colleague's page, whose answers go back to a project.
+    """With `project_classes` it is a colleague's page, whose answers go back to that `field`.
 
     It asks for keywords if the rows have them, or with `multiple`.
     """
@@ -62,6 +63,7 @@ def write_review(
         "kind": _KINDS.get(predictions.made_by, "predictions"),
         "stamp": SAMPLED if predictions.made_by == SAMPLED else REVIEWED,
         "is_for_colleague": project_classes is not None,
+        "field": field,
         "multiple": multiple or predictions.multi_label,
         "none": NONE_OF_THESE,
         "examples": EXAMPLES,

@@ -1,7 +1,7 @@
 """The cheapest way to finish a field, and the decisions that each way is expected to take.
 
 All of it rests on the model's own confidences, so it is a forecast. Only a check promises anything.
-The constants were set on the archives that docs/finishing.md names.
+The constants were set on UC Merced, EuroSAT, the coffee leaves and the products.
 """
 
 import math

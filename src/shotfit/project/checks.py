@@ -58,10 +58,13 @@ class Checks:
 
         One that was stopped with none of its first pictures answered does not count. The next has
         its seed, so that nothing is gained by stopping until those pictures look easy. Nor is
-        anything gained by removing the field and adding it again.
+        anything gained by removing the field and adding it again, or by going back to a backup.
         """
         namesakes = map(self._samples_of, self._history.removed_namesakes(self.field))
         tries, labels = max((s.attempt for own in namesakes for s in own), default=0), self.labels()
+        tries = max(
+            tries, self.database.settings.get("forgotten_tries", {}).get(str(self.field), 0)
+        )
         for last in self.samples()[-1:]:
             has_begun = any(guess.picture in labels.taught for guess in last.guesses[:AT_ONCE])
             if last.risk and last.attempt > tries and not (has_begun or self._stored(last)):

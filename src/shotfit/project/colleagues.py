@@ -102,7 +102,8 @@ def save_page(field: "Field", path: Path, count: int | None) -> int:
     asked = Predictions(rows, files, SAMPLED if is_check else SUGGESTED)
     about = field.project.title + f", {field.name}" * (len(field.project.fields()) > 1)
     title = f"{about}: {'a check' if is_check else 'pictures to label'}"
-    return write_review(path, asked, title, len(rows), field.classes, field.multiple).shown
+    page = write_review(path, asked, title, len(rows), field.classes, field.multiple, field.name)
+    return page.shown
 
 
 def _enough(field: "Field") -> int:
@@ -117,6 +118,11 @@ def take_answers(field: "Field", path: Path, who: str, encoding: str | None) -> 
     stamped = [pair for pair in read_stamped_rows(path, encoding) if pair[0].label is not None]
     if not stamped or any(stamp not in (SAMPLED, REVIEWED) for _, stamp in stamped):
         raise ShotfitError(f"{path} is not a table of answers. Give the one that Download saved.")
+    columns = _columns(path, encoding)
+    for then in {row.get("field", "") for row in columns}:
+        name = field.project.renamed().get(then, then)
+        if any(other.name == name for other in field.project.fields() if other is not field):
+            raise ShotfitError(f"{path} is about “{name}”, not “{field.name}”. Choose that field.")
     if any((row.keywords is not None) != field.multiple for row, _ in stamped):
         has = "one label a picture" if field.multiple else "keywords"
         raise ShotfitError(
@@ -130,7 +136,7 @@ def take_answers(field: "Field", path: Path, who: str, encoding: str | None) -> 
     if not found:
         raise ShotfitError(f"{path} is about none of this archive's pictures. Is it another's?")
     counts = Counter(lost=sum(row.fingerprint not in pictures for row, _ in stamped))
-    offered = _offered(path, encoding) if field.multiple else {}
+    offered = _offered(columns) if field.multiple else {}
     with field.edit() as draft:
         labels, drawn = field.labels, field.checks.hidden()
         for picture, (row, stamp) in found.items():
@@ -142,11 +148,15 @@ def take_answers(field: "Field", path: Path, who: str, encoding: str | None) -> 
     return Answered(**counts)
 
 
-def _offered(path: Path, encoding: str | None) -> dict[str, frozenset[str]]:
-    """For each row, the keywords that its page had. The field may have gained some since."""
+def _columns(path: Path, encoding: str | None) -> list[dict[str, str]]:
+    """For each row, with the cells that predictions do not have."""
     table = find_table(path, "utf-8" if starts_with(codecs.BOM_UTF8, path) else encoding, ["path"])
-    columns = {name: [name] for name in ("path", "label", "has not", "not asked")}
-    rows = [cells for _, cells in table.records(columns)] if table else []
+    columns = {name: [name] for name in ("path", "label", "has not", "not asked", "field")}
+    return [cells for _, cells in table.records(columns)] if table else []
+
+
+def _offered(rows: list[dict[str, str]]) -> dict[str, frozenset[str]]:
+    """For each row, the keywords that its page had. The field may have gained some since."""
     lists = {row.get(column, "") for row in rows for column in ("label", "has not")}
     every = frozenset(name for cell in lists for name in split_keywords(cell))
     return {row["path"]: every - {*split_keywords(row.get("not asked", ""))} for row in rows}

@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 
 import filelock
 
-from shotfit.common.errors import ShotfitError, flag, warn
+from shotfit.common.errors import ShotfitError, flag, in_app, warn
 from shotfit.common.files import cannot_write, check_writable, remove_drafts, write_atomically
 from shotfit.datasets import projects
 from shotfit.project import format1
@@ -149,7 +149,8 @@ class Database:
         # Under another name, the backups of a project that was deleted are not rotated away.
         old = projects.backups(self.path)
         if kept := [backup.rename(backup.with_name(f"earlier {backup.name}")) for backup in old]:
-            warn(f"{self.path} is new. To go on with the earlier one, copy {kept[0]} over it.")
+            way = in_app("press “Go back to a backup”, in Settings", f"copy {kept[0]} over it")
+            warn(f"{self.path} is new. To go on with the earlier one, {way}.")
         with closing(sqlite3.connect(":memory:")) as connection:
             _create_tables(connection)
             connection.commit()

@@ -3,6 +3,7 @@
 import glob
 import hashlib
 import os
+import re
 import sqlite3
 from collections import Counter
 from collections.abc import Sequence
@@ -88,6 +89,7 @@ def adopt(database: Database, given: Sequence[Path]) -> list[Path]:
     A folder takes the place of one that it is the new name of. In a copy of the project, so does
     a copy of a folder.
     """
+    _respell(database)
     had, path = list(map(Path, database.settings.get("folders", ()))), database.path
     has_moved = database.settings.get("path") != str(path)
     # Format 1 did not say where it was, which was beside its first folder unless the user chose.
@@ -117,6 +119,11 @@ def adopt(database: Database, given: Sequence[Path]) -> list[Path]:
     return folders
 
 
+def has_pictures_of(project: Path, folders: Sequence[Path]) -> bool:
+    with inspecting(project) as connection:
+        return any(_shares(connection, own, None) for own in folders if not is_gone(own))
+
+
 def is_within(path: StrPath, folders: Sequence[Path]) -> bool:
     return any(os.fspath(path).startswith(os.path.join(folder, "")) for folder in folders)  # noqa: PTH118
 
@@ -136,6 +143,21 @@ def is_gone(folder: Path) -> bool:
             return not any(entries)  # An unmounted drive may leave an empty folder.
     except OSError:
         return True
+
+
+def _respell(database: Database) -> None:
+    """Give the paths from another operating system this one's form, so they can be followed."""
+    if not (was := database.settings.get("path")) or Path(was).is_absolute():
+        return
+
+    def here(path: str) -> str:
+        return str(Path(os.sep, *re.split(r"[:\\/]", path)).absolute())
+
+    folders = list(map(here, database.settings.get("folders", ())))
+    with database.writing(False, folders=folders, path=here(was)) as connection:
+        files = connection.execute("SELECT path FROM files").fetchall()
+        renamed = [(os.fsencode(here(os.fsdecode(file))), file) for (file,) in files]
+        connection.executemany("UPDATE OR REPLACE files SET path = ? WHERE path = ?", renamed)
 
 
 def _holds(connection: sqlite3.Connection, folder: Path) -> bool:

@@ -1,7 +1,7 @@
 // A project's folders, its user's name, its model and its backups.
 import { field } from "../components/dialog.js";
 import { button, fill, make } from "../components/dom.js";
-import { counted } from "../components/format.js";
+import { counted, fileName } from "../components/format.js";
 import { ask } from "../components/question.js";
 import { choose, folderIcon } from "../home/chooser.js";
 import { goTo, modelChoice } from "../home/opening.js";
@@ -11,7 +11,7 @@ import { refresh, settled } from "./store.js";
 
 /**
  * @typedef {{path: string, is_here: boolean}} Folder
- * @typedef {{name: string, at: number}} Backup
+ * @typedef {{path: string, at: number}} Backup
  */
 
 export const fetchCloudFiles = async () => follow(await call("fetch_cloud_files"));
@@ -78,21 +78,29 @@ function folderList() {
 /** @param {Backup[]} backups */
 function goBack(backups) {
   /** @param {Backup} backup */
-  const option = ({ name, at }) =>
+  const option = ({ path, at }) =>
     make(
       "option",
-      { value: name },
+      { value: path },
       new Date(1000 * at).toLocaleString("en", { dateStyle: "medium", timeStyle: "medium" }),
     );
-  const select = make("select", {}, backups.map(option));
+  const select = make("select", { required: true, ariaLabel: "Backup" }, backups.map(option));
+  const fromFile = () =>
+    choose({
+      title: "Choose a backup",
+      hint: "Its name ends in .shotfit-project. The file is only read.",
+      onProject: (path) =>
+        select.append(make("option", { value: path, selected: true }, fileName(path))),
+    });
+  const control = make("div.joined", {}, select, button("", fromFile, "From a file"));
   ask({
     title: "Go back to a backup",
-    body: [field("The work as it was on", select, "Your work as it is now becomes a backup too.")],
+    body: [field("The work as it was on", control, "Your work as it is now becomes a backup too.")],
     verb: "Go back",
     isRisky: true,
     async act() {
       await settled();
-      await call("restore", { name: select.value });
+      await call("restore", { path: select.value });
       location.reload();
     },
   });
@@ -119,7 +127,7 @@ function backupSection(project, backups) {
       "div.toolbar",
       {},
       button("", save, "Download a backup"),
-      backups.length > 0 && button("", () => goBack(backups), "Go back to a backup"),
+      button("", () => goBack(backups), "Go back to a backup"),
     ),
     result,
   );

@@ -15,8 +15,8 @@ export function table(labels) {
     const [fingerprint, path] = partsOf(id);
     const names = namesIn(label).join("; ") || data.none;
     const more = isMultiple ? `,,${cell(notAsked(label, typed).join("; "))},${unused}` : "";
-    return `${cell(path)},${cell(names)},1,known,,${data.stamp},${fingerprint}${more}\n`;
+    return `${cell(path)},${cell(names)},1,known,,${data.stamp},${fingerprint}${more}${data.field && `,${cell(data.field)}`}\n`;
   });
-  const end = isMultiple ? ",confidences,not asked,has not\n" : "\n";
+  const end = `${isMultiple ? ",confidences,not asked,has not" : ""}${data.field && ",field"}\n`;
   return new Blob([HEADER, end, ...lines], { type: "text/csv" });
 }
