@@ -1,207 +1,332 @@
 """A reader who follows docs/tutorial.md in a browser. Published labels stand in for their eyes.
 
-    python tests/tutorial.py data/ucmerced/test docs/pictures
+    python tests/tutorial.py data/ucmerced docs/pictures
 
-takes the tutorial's pictures again, and prints its figures.
+takes the tutorial's pictures again. The reader does each step with real clicks and keys, and sends
+only its repeats straight to the app, which is quicker.
 """
 
+import csv
 import random
-import re
-import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
+import threading
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import closing
 from pathlib import Path
+from unittest import mock
 from urllib.parse import urljoin
 
 import openpyxl
-from browsing import glance, look, names, press, saved, settle, texts, type_class
+from browsing import glance, look, names, press, saved, settle, type_class
 
 TUTORIAL = (Path(__file__).parents[1] / "docs/tutorial.md").read_text("utf-8")
-TYPED = 5  # answers of the check. The others go straight to the app, which is quicker.
-
-
-def lay_out(class_folders, desk):
-    """Writes archive/, whose names tell nothing, and catalogue.xlsx. Gives each file's class."""
-    originals = sorted(Path(class_folders).glob("*/*"))
-    random.Random(0).shuffle(originals)
-    (desk / "archive").mkdir()
-    truth, book = {}, openpyxl.Workbook()
-    book.active.append(["file", "box"])
-    for number, original in enumerate(originals, 1):
-        name = f"photo-{number:03}{original.suffix}"
-        shutil.copy(original, desk / "archive" / name)
-        book.active.append([name, 1 + number // 50])
-        truth[name] = original.parent.name
-    book.save(desk / "catalogue.xlsx")
-    return truth
-
-
-@contextmanager
-def started(desk, *flags):
-    """Runs the tutorial's command, and gives the three lines that it prints."""
-    words = shlex.split(re.search(r"^\$ (shotfit teach .*)", TUTORIAL, re.M)[1])
-    command = [sys.executable, "-m", *words, "--no-browser", *flags]
-    both = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(command, cwd=desk, **both) as process:
-        try:
-            yield [process.stdout.readline().strip() for _ in range(3)]
-        finally:
-            process.kill()
+FIELDS = "land use", "setting", "features"
+TYPED = 2  # answers of each check
+NEXT_MONTH = 21  # one picture in so many
 
 
 class Reader:
-    """Calls `look(name)` at each screen that the tutorial describes."""
+    """Calls `see(name)` at each screen that the tutorial describes.
 
-    def __init__(self, page, truth, desk, look):
-        self.page, self.truth, self.desk, self.look = page, truth, desk, look
-        self.spent = Counter()
+    `answers` has each picture's class, setting and list of keywords. The pictures are copied to the
+    desk's archive/, under names that tell nothing.
+    """
 
-    def follow(self, search):
-        """Gives the check's sentence, and the labelled catalogue's rows."""
-        self.wait_until_saved()
+    def __init__(self, page, answers, desk, see):
+        self.page, self.desk, self.see = page, desk, see
+        originals = random.Random(0).sample(sorted(answers), len(answers))
+        self.files = {f"photo-{n:03}{own.suffix}": own for n, own in enumerate(originals, 1)}
+        self.truth = {
+            name: dict(zip(FIELDS, answers[own], strict=True)) for name, own in self.files.items()
+        }
+        self.promises = {}
+
+    def follow(self):
+        """Gives the rows of the last labelled catalogue."""
+        self.acquire(list(self.files)[: -(len(self.files) // NEXT_MONTH)])
+        self.start()
         self.name_groups()
-        self.correct_guesses("guesses", until="text=Ready for the check")
-        self.browse(search)
-        sentence = self.check()
-        if self.ask("overview")["fields"][0]["advice"]["step"] != "done":
-            self.page.click("text=Label the rest")
-            self.correct_guesses("rest", until="text=Every picture is labelled")
-        return sentence, self.finish()
+        self.correct_screen(FIELDS[:1])
+        self.repeat(FIELDS[:1], screens=2)
+        self.correct_screen(FIELDS[:1], "guesses")
+        self.add_fields()
+        self.repeat(FIELDS, screens=4)
+        self.correct_screen(FIELDS, "fields")
+        self.finish("finish")
+        self.click("Home")
+
+        self.acquire(self.files)
+        self.page.click("[aria-label='Open archive']")
+        rows = self.finish("next month")
+        self.click("Home")
+        self.page.wait_for_selector("#recent .name")
+        self.see("home again")
+        self.click("Quit")
+        return rows
+
+    def acquire(self, files):
+        (self.desk / "archive").mkdir(exist_ok=True)
+        (book := openpyxl.Workbook()).active.append(["file", "box"])
+        for number, name in enumerate(files):
+            if not (copy := self.desk / "archive" / name).exists():
+                shutil.copy(self.files[name], copy)
+            book.active.append([name, 1 + number // 50])
+        book.save(self.desk / "catalogue.xlsx")
+
+    def start(self):
+        page = self.page
+        settle(page, "#recent .empty")
+        self.see("home")
+        self.click("Choose a folder")
+        page.wait_for_selector(".chooser [role=status]:not(:empty)")
+        self.retype(".chooser input", str(self.desk))
+        page.click(".entries >> text=archive")
+        self.click("Choose “archive”")
+        self.click("Start")
+        self.click("Settings")
+        page.wait_for_selector("dialog.settings")
+        self.see("settings")
+        self.retype("label:has-text('Your name') input", "The archivist")
+        self.wait_for_the_model()
 
     def name_groups(self):
         page = self.page
+        page.reload()  # so that the groups are of all the pictures, however fast those were read
         settle(page, ".card.selected")
-        self.look("groups")
+        self.see("groups")
         while group := names(page, ".selected"):
-            (name, _), *_ = Counter(self.truth[file] for file in group).most_common()
-            for stranger in (file for file in group if self.truth[file] != name):
+            classes = {file: self.truth[file][FIELDS[0]] for file in group}
+            (name, _), *_ = Counter(classes.values()).most_common()
+            for stranger in (file for file in group if classes[file] != name):
                 page.click(f"[alt='{stranger}']")
-            self.give(name, next(file for file in group if self.truth[file] == name))
-            self.spent.update(groups=1, grouped=len(group))
-        self.wait_until_saved()
+            self.give(name)
+        self.wait_for_the_model()
         page.click("button:has-text('Continue')")
 
-    def correct_guesses(self, stage, until):
+    def correct_screen(self, fields, screen="more guesses"):
         page = self.page
-        while True:
-            settle(page, ".questions .card:not(.mine), .empty:visible")
-            self.wait_until_saved()
-            self.look(f"{stage}-{self.spent[f'{stage} screens'] + 1}")
-            if page.is_visible(until):
-                return
-            for file, guess in zip(names(page), texts(page, ".card .label"), strict=True):
-                self.spent.update({stage: 1, f"{stage} corrected": guess != self.truth[file]})
-                if guess != self.truth[file]:
-                    page.click(f"[alt='{file}']")
-                    self.give(self.truth[file], file)
-            first = names(page)[0]
-            while first in names(page):  # Those below the window take another press.
-                look(page)
-                press(page, "Control+Enter")
-                saved(page)
-                settle(page, ".questions")
-            self.spent.update([f"{stage} screens"])
+        settle(page, ".teaching:not(.groups) .card:not(.mine)")
+        self.wait_for_the_model()
+        self.see(screen)
+        shown = names(page)
+        for file in shown:
+            card = page.locator(f".card:has([alt='{file}'])")
+            for place, field in enumerate(fields):
+                line = card.locator(".line").nth(place) if len(fields) > 1 else card
+                self.correct(line, self.truth[file][field])
+        while shown[0] in names(page):  # Those below the window take another press.
+            look(page)
+            page.click(".accept")
+            saved(page)
+            settle(page, ".teaching")
 
-    def browse(self, words):
-        self.page.click("#steps >> text=Browse")
-        self.page.click("[type=search]")
-        type_class(self.page, words)
-        settle(self.page, "#showing:has-text('match')")
-        self.look("browse")
+    def correct(self, line, truth):
+        if isinstance(truth, list):
+            for tag in line.locator(".tag.guessed").all_text_contents():
+                if tag not in truth:
+                    line.scroll_into_view_if_needed()
+                    look(self.page)
+                    line.get_by_role("button", name=tag, exact=True).click()
+            wanted = "; ".join(sorted({*truth} - {*line.locator(".tag").all_text_contents()}))
+        else:
+            wanted = truth if line.locator(".label").text_content() != truth else ""
+        if wanted:
+            line.locator(".title, .face").click()
+            self.give(wanted)
 
-    def check(self):
+    def add_fields(self):
         page = self.page
-        page.click("#steps >> text=Check")
-        settle(page, ".targets label")
-        self.look("offer")
-        page.click("text=Start the check")
-        page.wait_for_selector("#place")
-        while asked := self.ask("to_answer"):
-            if self.spent["answers"] >= TYPED:
-                labels = {card["id"]: self.truth[Path(card["path"]).name] for card in asked}
-                page.request.post(urljoin(page.url, "decide/label"), data={"labels": labels})
-                self.spent.update(answers=len(labels))
-                continue
-            settle(page, place := f"#place:text-matches('^{self.spent['answers']} answered')")
-            if not self.spent["answers"]:
-                self.look("check")
-            glance(page)
-            type_class(page, self.truth[Path(asked[0]["path"]).name])
-            page.wait_for_selector(place, state="detached")
-            self.spent.update(answers=1)
-        settle(page, "#sentence")
-        sentence = page.inner_text("#sentence")
-        self.look("verdict")
-        return sentence
+        page.click("#classes-step")
+        page.click("[aria-label='Rename the field label']")
+        type_class(page, FIELDS[0])
+        settings = {own[FIELDS[1]] for own in self.truth.values()}
+        keywords = {word for own in self.truth.values() for word in own[FIELDS[2]]}
+        for field, kind, words in [
+            (FIELDS[1], "One class a picture", settings),
+            (FIELDS[2], "Any number of keywords", keywords),
+        ]:
+            page.click("#classes-step")
+            self.click("Add a field")
+            page.keyboard.type(field)
+            page.click(f"text={kind}")
+            page.click("dialog textarea")
+            page.keyboard.type("\n".join(sorted(words)))
+            self.see("new field")
+            self.click("Add")
+            settle(page, ".questions .card")
+        page.click("text=All fields at once")
 
-    def finish(self):
+    def finish(self, screen):
+        for field in FIELDS:
+            self.follow_the_advice(field)
         page = self.page
         page.click("#steps >> text=Finish")
         settle(page, ".ways")
-        self.look("finish")
-        page.click("text=Sort into folders")
-        page.click("dialog .primary")
-        page.wait_for_selector("[data-job=sort] .done")
-        page.click("text=Choose a file")
+        self.wait_for_the_model()
+        self.see(screen)
+        self.click("Download the report")
+        self.download("Download")
+        self.click("Choose a file")
         page.set_input_files("[type=file]", self.desk / "catalogue.xlsx")
-        self.look("catalogue")
-        with page.expect_download() as download:
-            page.click("text=Make the copy")
-        download.value.save_as(copy := self.desk / download.value.suggested_filename)
-        page.click("text=Tag the pictures")
-        page.click("dialog .primary")
-        page.wait_for_selector("text=Tagged")
-        with page.expect_download() as download:
-            page.click("text=Download the report")
-        download.value.save_as(self.desk / download.value.suggested_filename)
-        page.click("button:text-is('Home')")
-        page.click("#recent .close")  # which clears this desk's path from the screen
-        page.wait_for_selector("#recent .empty")
-        self.look("home")
-        return list(openpyxl.load_workbook(copy).active.values)
+        self.see("catalogue")
+        header, *rows = openpyxl.load_workbook(self.download("Make the copy")).active.values
+        for way, verb in ("Sort into folders", "Sort"), ("Tag the pictures", "Tag"):
+            self.click(way)
+            self.click(verb)
+            page.wait_for_selector(f"[data-job={verb.lower()}] .done")
+        return [dict(zip(header, row, strict=True)) for row in rows]
 
-    def give(self, name, file):
-        """Types a class for the selection, of which `file` is one."""
+    def follow_the_advice(self, field):
+        page = self.page
+        page.click(f"#fields >> text={field}")
+        page.click("#steps >> text=Teach")
+        while (step := self.advice(field)) != "done":
+            if step == "check":
+                self.check(field)
+                page.click("#steps >> text=Teach")
+            else:
+                self.repeat([field], count=12 if step == "teach" else 120, is_shown=False)
+
+    def check(self, field):
+        page, is_first = self.page, not self.promises
+        page.wait_for_selector("text=Ready for the check")
+        self.see("ready")
+        page.click("text=Ready for the check")
+        settle(page, ".targets label")
+        self.see("offer")
+        self.click("Start the check")
+        page.wait_for_selector("#place")
+        id, answered = self.standing(field)["id"], 0
+        while asked := self.ask("to_answer", id):
+            if answered >= TYPED:
+                self.send([field], asked)
+                continue
+            settle(page, place := f"#place:text-matches('^{answered} answered')")
+            self.see("check" if is_first and not answered else "question")
+            glance(page)
+            truth = self.truth[Path(asked[0]["path"]).name][field]
+            type_class(page, "; ".join(truth) if isinstance(truth, list) else truth)
+            if isinstance(truth, list):
+                press(page, "+" if truth else "-")
+            page.wait_for_selector(place, state="detached")
+            answered += 1
+        settle(page, "#sentence")
+        self.wait_for_the_model()
+        self.promises[field] = page.inner_text("#sentence")
+        self.see("verdict")
+
+    def repeat(self, fields, screens=1, count=12, is_shown=True):
+        call = "questions_in_all" if len(fields) > 1 else "questions"
+        for _ in range(screens):
+            self.send(fields, self.ask(call, self.standing(fields[0])["id"], count=count))
+        if is_shown:
+            self.page.reload()
+
+    def send(self, fields, cards):
+        def answers(name):
+            own, truths = self.standing(name), (self.truth[Path(c["path"]).name] for c in cards)
+            choices = [truth[name] for truth in truths]
+            if own["multiple"]:
+                choices = [{"has": has, "lacks": [], "is_whole": True} for has in choices]
+            return {
+                "field": own["id"],
+                "choices": {card["id"]: one for card, one in zip(cards, choices, strict=True)},
+                "shown": [known["id"] for known in own["classes"]],
+            }
+
+        self.post("decide/give", answers=list(map(answers, fields)))
+
+    def give(self, name):
+        """Types it for the selection. One that is another field's too takes a second Enter."""
         glance(self.page)
         type_class(self.page, name)
-        self.page.wait_for_selector(f".card.mine [alt='{file}'], .card.doubted [alt='{file}']")
+        while self.page.input_value(".dock input"):
+            glance(self.page)
+            press(self.page, "Enter")
+        saved(self.page)
 
-    def wait_until_saved(self):
-        while (now := self.ask("overview"))["is_reading"] or now["is_learning"]:
+    def click(self, button):
+        self.page.get_by_role("button", name=button, exact=True).last.click()
+
+    def retype(self, box, text):
+        self.page.click(box)
+        press(self.page, "ControlOrMeta+a")
+        type_class(self.page, text)
+
+    def download(self, button):
+        with self.page.expect_download() as download:
+            self.click(button)
+        download.value.save_as(file := self.desk / download.value.suggested_filename)
+        return file
+
+    def wait_for_the_model(self):
+        while (now := self.post("api/overview"))["is_reading"] or now["is_learning"]:
+            assert not now["trouble"]
             self.page.wait_for_timeout(100)
-        self.page.wait_for_selector("#activity:text-is('All saved')")
+        self.page.evaluate("import('./web/app/store.js').then((store) => store.refresh())")
 
-    def ask(self, name):
-        return self.page.evaluate(
-            "name => fetch(`api/${name}`, {method: 'POST', body: '{}'}).then(r => r.json())", name
-        )
+    def advice(self, field):
+        self.wait_for_the_model()
+        return self.standing(field)["advice"]["step"]
+
+    def standing(self, field):
+        return self.post("api/overview")["fields"][FIELDS.index(field)]
+
+    def ask(self, name, field, **arguments):
+        return self.post(f"api/{name}?field={field}", **arguments)
+
+    def post(self, path, **arguments):
+        response = self.page.request.post(urljoin(self.page.url, path), data=arguments)
+        assert response.ok, response.text()
+        return response.json()
 
 
-def main(class_folders, pictures):
+def published_answers(folder):
+    """UC Merced's classes and keywords. The setting follows from the class."""
+    settings = dict.fromkeys(["beach", "chaparral", "forest", "river"], "natural")
+    settings["agricultural"] = "farmed"
+    with Path(folder, "keywords.csv").open(encoding="utf-8") as file:
+        rows = [(Path(folder, path), words) for path, words in csv.reader(file)]
+    return {
+        path: (path.parent.name, settings.get(path.parent.name, "built"), words.split("; "))
+        for path, words in rows
+        if path.parent.parent.name == "test"
+    }
+
+
+def main(ucmerced, pictures):
     from conftest import QUIET
     from playwright.sync_api import sync_playwright
 
-    def look(name):
+    from shotfit.app import recent
+    from shotfit.app.server import Server
+    from shotfit.common.errors import Wording
+
+    def see(name):
         if f"pictures/{name}.jpg" in TUTORIAL:
             page.mouse.move(0, 0)
-            page.wait_for_timeout(500)
-            page.screenshot(path=Path(pictures, f"{name}.jpg"), quality=80)
+            page.wait_for_selector(".toast", state="hidden")
+            look(page)
+            assert str(desk) not in page.inner_text("body")
+            page.screenshot(path=Path(pictures, f"{name}.jpg"), quality=70)
 
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as driver:
-        truth = lay_out(class_folders, desk := Path(folder))
+    Wording.is_app = True
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.object(recent, "private_folder", return_value=Path(folder)),
+        closing(Server()) as server,
+        sync_playwright() as driver,
+    ):
+        threading.Thread(target=server.run, daemon=True).start()
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        page = browser.new_page(viewport={"width": 1366, "height": 820}, reduced_motion="reduce")
+        page = browser.new_page(viewport={"width": 1280, "height": 760}, reduced_motion="reduce")
         page.set_default_timeout(120_000)
-        with started(desk) as printed:
-            page.goto(printed[0])
-            reader = Reader(page, truth, desk, look)
-            sentence, rows = reader.follow(search="boats in a marina")
-    right = Counter(label == truth[file] for file, _, label, _, status, _ in rows if status == "ok")
-    print(*printed, dict(reader.spent), sentence, *rows[:12], f"ok rows: {dict(right)}", sep="\n")
+        page.goto(server.address)
+        reader = Reader(page, published_answers(ucmerced), desk := Path(folder), see)
+        reader.follow()
+    print(*reader.promises.values(), sep="\n")
 
 
 if __name__ == "__main__":
