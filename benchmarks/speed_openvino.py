@@ -1,56 +1,44 @@
-"""The stock model in OpenVINO, at its best settings. It needs `pip install openvino nncf`."""
+"""The stock model in OpenVINO's calibrated int8. It needs `pip install openvino nncf`."""
 
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import best_seconds, peak_gigabytes, report
-from PIL import Image
+import torch
+from speed_sides import resized, stock_model
 
 sys.modules["openvino_telemetry"] = None  # without it, neither library reports to its makers
 
-FOLDER = Path(tempfile.gettempdir(), "shotfit-openvino")
-FP32 = {"INFERENCE_PRECISION_HINT": "f32"}
-VARIANTS = {
-    "bf16": ("plain", {"INFERENCE_PRECISION_HINT": "bf16"}),
-    "dynamic int8": ("dynamic", FP32 | {"DYNAMIC_QUANTIZATION_GROUP_SIZE": "32"}),
-    "static int8": ("static", {}),
-}
+MODEL = Path(tempfile.gettempdir(), "shotfit-openvino", "int8.xml")
 
 
 def pixels(path):
-    image = Image.open(path).convert("RGB").resize((224, 224), Image.Resampling.BICUBIC)
-    return (np.asarray(image, np.float32) / 127.5 - 1).transpose(2, 0, 1)[None].copy()
+    return (resized(path).astype(np.float32) / 127.5 - 1).transpose(2, 0, 1)[None].copy()
 
 
-def prepare(onnx_file, data):
-    """Made once. The static model is calibrated on the dataset's own training images."""
+def prepare(data):
+    """Made once, and calibrated on the training images of the dataset that it is timed on."""
     import nncf
     import openvino
 
-    if (FOLDER / "static.xml").is_file():
+    if MODEL.is_file():
         return
-    model = openvino.Core().read_model(onnx_file)
-    model.reshape([1, 3, 224, 224])
-
-    def save(name, made):
-        openvino.save_model(made, FOLDER / f"{name}.xml", compress_to_fp16=False)
-
-    FOLDER.mkdir(exist_ok=True)
-    save("plain", model)
-    save("dynamic", nncf.compress_weights(model.clone()))
-    images = nncf.Dataset(sorted((data / "ucmerced/train").glob("*/*"))[::14], pixels)
-    save("static", nncf.quantize(model, images, model_type=nncf.ModelType.TRANSFORMER))
+    with tempfile.TemporaryDirectory() as scratch:
+        file, example = Path(scratch, "stock.onnx"), (torch.zeros(1, 3, 224, 224),)
+        torch.onnx.export(stock_model(), example, file, verbose=False)
+        model = openvino.Core().read_model(file)
+        images = nncf.Dataset(sorted((data / "ucmerced/train").glob("*/*"))[::14], pixels)
+        made = nncf.quantize(model, images, model_type=nncf.ModelType.TRANSFORMER)
+        MODEL.parent.mkdir(exist_ok=True)
+        openvino.save_model(made, MODEL, compress_to_fp16=False)
 
 
-def encoder(file, settings):
+def encoder(model):
     import openvino
 
-    settings = settings | {"PERFORMANCE_HINT": "THROUGHPUT"}
-    requests = openvino.AsyncInferQueue(
-        openvino.compile_model(FOLDER / f"{file}.xml", "CPU", settings)
-    )
+    settings = {"PERFORMANCE_HINT": "THROUGHPUT"}
+    requests = openvino.AsyncInferQueue(openvino.compile_model(model, "CPU", settings))
 
     def encode(paths):
         rows = np.empty((len(paths), 768), np.float32)
@@ -62,15 +50,6 @@ def encoder(file, settings):
         for number, path in enumerate(paths):
             requests.start_async(pixels(path), number)
         requests.wait_all()
-        return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+        return rows
 
     return encode
-
-
-def rate(device, variant, paths):
-    encode = encoder(*VARIANTS[variant])
-    rows = encode(paths[:8])
-    figures = len(paths) / best_seconds(lambda: encode(paths)), peak_gigabytes()
-    exact = encoder("plain", FP32)(paths[:8])
-    report(side=f"OpenVINO, {variant}", cosine_to_fp32=float((rows * exact).sum(1).mean()))
-    return figures

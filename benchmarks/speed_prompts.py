@@ -28,7 +28,6 @@ from shotfit.training import graphs
 from shotfit.training.task import Images, Task
 
 BATCHES = {"coop": 32, "cocoop": 1, "maple": 4, "promptsrc": 4}
-OTHERS = {"ivlp": 4, "kgcoop": 32, "prograd": 32, "cvte": 32, "lora": 32}
 # Stages and teachers that are paid for once, not at each step.
 ONE_OFF = {"warm_epochs": 0, "settle_epochs": 0, "templates": 1}
 
@@ -41,39 +40,30 @@ class Setting:
         self.paths = find_images(data / "ucmerced/test")
 
 
-def training(data, _, device):
-    setting = Setting(data, 100, device)
+def training(given, _):
+    setting = Setting(given.data, 100, given.device)
     for name, batch in BATCHES.items():
         theirs = in_own_process(baseline, name, setting)
         for recipe in "fast", "paper":
             ours = in_own_process(step, name, recipe, batch, setting)
-            compare(path := f"{name} step, batch {batch}, {recipe} recipe", ours, theirs)
-            if device == "cuda":
+            compare(name, ours, theirs, recipe=recipe, batch=batch)
+            if given.device == "cuda":
                 replayed = in_own_process(replayed_step, name, recipe, batch, setting)
-                compare(f"{path}, as a CUDA graph, beside our plain step", replayed, ours)
+                compare(f"{name} as a CUDA graph, beside our step", replayed, ours, recipe=recipe)
     theirs = in_own_process(baseline, "cocoop_prediction", setting)
     compare("cocoop prediction", in_own_process(cocoop_prediction, setting), theirs)
 
 
-def tuning(data, _, device):
-    setting = Setting(data, 200, device)
+def tuning(given, _):
+    setting = Setting(given.data, 200, given.device)
     for name in "tpt", "dynaprompt":
         compare(name, in_own_process(tuned, name, setting), in_own_process(baseline, name, setting))
-    in_own_process(beside_encoding, setting)
 
 
-def many_classes(data, _, device):
-    few, many = Setting(data, 100, device), Setting(data, 1000, device)
-    for name, batch in (BATCHES | OTHERS).items():
-        recipe = "paper" if name == "lora" or batch < 32 else "fast"
-        seconds, memory = in_own_process(step, name, recipe, batch, many, 4)
-        before, _ = in_own_process(step, name, recipe, batch, few, 4)
-        report(step=name, seconds=seconds, over_100_classes=seconds / before, peak_gigabytes=memory)
-
-
-def compare(path, ours, theirs):
+def compare(path, ours, theirs, **conditions):
     report(
         path=path,
+        **conditions,
         seconds=ours[0],
         baseline_seconds=theirs[0],
         ratio=theirs[0] / ours[0],
@@ -148,22 +138,3 @@ def tuned(name, setting):
     stream = zero_shot(setting).adapt(TPT() if name == "tpt" else always)
     seconds = best_seconds(lambda: stream.predict_proba(setting.paths[:1]), setting.device)
     return seconds, peak_gigabytes(setting.device)
-
-
-@torch.no_grad()
-def beside_encoding(setting):
-    base, device = zero_shot(setting), setting.device
-    backbone, tpt = base._predictor.backbone, base.adapt(TPT())._adapter
-    pixels = torch.randint(256, (64, 224, 224, 3), dtype=torch.uint8)
-    views = backbone.encode_images(pixels)[None]
-    encoding = best_seconds(lambda: backbone.encode_images(pixels), device)
-    tuning = best_seconds(lambda: tpt.probabilities(views, None), device)
-    report(path="tpt", encoding_seconds=encoding, over_encoding=1 + tuning / encoding)
-
-    adapter = base.adapt(DynaPrompt(entropy_test=False, probability_test=False))._adapter
-    adapter.probabilities(views, None)
-    one = adapter.state
-    for count in 1, 3, 10:
-        adapter.state = {name: tensor.repeat(count, 1, 1) for name, tensor in one.items()}
-        tuning = best_seconds(lambda: adapter.probabilities(views, None), device, 2)
-        report(path="dynaprompt", selected=count, each_over_encoding=tuning / count / encoding)
