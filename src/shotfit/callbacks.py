@@ -21,7 +21,7 @@ class CsvLog:
         path: The file. Its columns are `stage`, `epoch`, `step`, `seconds` and `Epoch.scalars()`.
 
     Example:
-        >>> Classifier("kgcoop").fit("labelled/", val="test/", callback=CsvLog("log.csv"))
+        >>> Classifier(KgCoOp(epochs=5)).fit("labelled/", val="test/", callback=CsvLog("log.csv"))
     """
 
     def __init__(self, path: StrPath) -> None:
@@ -47,7 +47,7 @@ class TensorBoardLog:
         folder: One run's folder, which is made if need be. A new fit hides the curves in it.
 
     Example:
-        >>> Classifier("kgcoop").fit("labelled/", callback=TensorBoardLog("runs/kgcoop"))
+        >>> Classifier(KgCoOp(epochs=5)).fit("labelled/", callback=TensorBoardLog("runs/kgcoop"))
     """
 
     def __init__(self, folder: StrPath) -> None:
