@@ -24,6 +24,14 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"<!-- figure: (\S+) -->.*?<!-- end -->", re.S)
+NOT_PROSE = re.compile(rf"{BLOCK.pattern}|```.*?```|`[^`]*`|\$\$.*?\$\$|\]\(.*?\)", re.S)
+# What looks measured. Limits and settings are whole numbers or small ones, and so pass.
+MEASURED = re.compile(
+    r"""±[ ]?\d | \d\.\d+%              # a spread, or a precise share
+    | (?<![\w./=-])\d\d\.\d\d?(?![\w.]*\w)  # an accuracy, but no version or section
+    | \d+[ ](?:times[ ]as[ ]fast | points\b | (?:\w+[ ])?a[ ]second | m?s\b)""",
+    re.X,
+)
 
 
 def measure(name, arguments, folders, root=ROOT):
@@ -140,6 +148,15 @@ def markdown(block, results):
     return "\n\n".join(parts)
 
 
+def pages_of(root):
+    return [root / "README.md", *sorted(root.glob("docs/**/*.md"))]
+
+
+def typed(text):
+    """The figures that look measured, and stand outside a block."""
+    return MEASURED.findall(NOT_PROSE.sub("", text))
+
+
 def review(root, known):
     """What each page that differs from its results should say, and what else is wrong."""
     folder, readme = root / "benchmarks" / "results", root / "README.md"
@@ -159,7 +176,7 @@ def review(root, known):
             used.update(results.names)
         return f"<!-- figure: {name} -->\n{text}\n\n<!-- end -->"
 
-    for page in readme, *sorted(root.glob("docs/**/*.md")):
+    for page in pages_of(root):
         text = page.read_text("utf-8")
         if text.count("<!-- figure:") != len(names := BLOCK.findall(text)):
             problems.append(f"{page.name} has a figure without its <!-- end -->.")
@@ -183,12 +200,14 @@ def main():
     measuring = commands.add_parser("measure")
     measuring.add_argument("--data", type=Path, help="what the script finds at data/")
     measuring.add_argument("--datasets", type=Path, help="the papers' datasets, at datasets/")
+    measuring.add_argument("--release", type=Path, help="another release's src/, at release/")
     measuring.add_argument("name")
     measuring.add_argument("script")
     measuring.add_argument("arguments", nargs=argparse.REMAINDER)
     given = parser.parse_args()
     if given.command == "measure":
-        folders = {link: folder for link in ("data", "datasets") if (folder := vars(given)[link])}
+        links = "data", "datasets", "release"
+        folders = {link: folder for link in links if (folder := vars(given)[link])}
         return measure(given.name, [given.script, *given.arguments], folders)
     stale, problems = review(ROOT, blocks())
     for page, text in stale.items():

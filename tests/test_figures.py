@@ -98,3 +98,11 @@ def test_a_result_is_of_the_commit_that_it_names(figures, manual, monkeypatch):
     result = json.loads((manual / "benchmarks/results/count.json").read_text())
     assert (result["command"], result["rows"]) == ("python count.py data/", [{"n": 1}])
     assert git("rev-parse", "HEAD").startswith(result["commit"])
+
+
+def test_a_figure_that_is_typed_by_hand_is_found(figures):
+    settings = "At least 95% of 2,000, at 0.6, on Python 3.11 or torch 12.1.3, with `lr=12.5`."
+    assert not figures.typed(settings + WRITTEN.replace("296", "92.9"))
+    measured = "92.9 ± 1 or 4.5%, 3 points more, 13 times as fast: 9 images a second, in 2 s."
+    expected = ["92.9", "± 1", "4.5%", "3 points", "13 times as fast", "9 images a second", "2 s"]
+    assert figures.typed(measured) == expected
