@@ -5,6 +5,7 @@
 
 import inspect
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
 from importlib import import_module
@@ -89,14 +90,14 @@ def outside_ideas():
     ]
 
 
-def code_digests():
+def code_digests(recipe="paper"):
     """What stands for each built-in idea, and for outside ones, in the ids of benchmark runs."""
     variants = CoOp(class_specific=True), IVLP(length=0), MaPLe(coupling="image-to-text")
     built_in = [kind() for kind in (*METHODS.values(), *ADAPTATIONS.values())]
     digests = {}
     for idea in *built_in, *variants, CVTE(text="both"), *outside_ideas():
         worker = idea.model_class() if isinstance(idea, Method) else idea.adapter_class()
-        digests[f"{type(idea).__name__} {worker.__name__}"] = identities.code_digest(idea)
+        digests[f"{type(idea).__name__} {worker.__name__}"] = identities.code_digest(idea, recipe)
     return digests
 
 
@@ -117,7 +118,9 @@ def bench(folder, clip):
 
     def placeless(facts):
         text = ascii(facts).replace("\\\\", "/")
-        return text.replace(folder.as_posix(), "FOLDER").replace(clip.as_posix(), "CLIP")
+        for place, name in (folder, "FOLDER"), (clip, "CLIP"):
+            text = re.sub(re.escape(place.as_posix()), name, text, flags=re.IGNORECASE)
+        return text
 
     grid = "--method probe --method coop --set epochs=1 --adapt none --adapt tda --shots 1"
     places = ["--data", archive(folder / "data"), "--backbone", clip, "--out", folder / "out"]
