@@ -238,7 +238,7 @@ class Model(nn.Module, Generic[AnyMethod]):
         return reduce(Tensor.add, terms.values())
 
     def parts(self, images: Tensor) -> Features:
-        """Rows of image features, with the pooled feature and each tap by name."""
+        """Rows of image features by name: `pooled`, and `tapped` for each block in `taps`."""
         return Features(images, self.backbone.width, self.taps)
 
     def pooled(self, images: Tensor) -> Tensor:
