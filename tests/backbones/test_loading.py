@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import shutil
 
 import pytest
@@ -71,7 +72,13 @@ def test_weights_in_torchs_old_format(clip, copy):
     (copy / "model.safetensors").unlink()
     weights, file = load_file(clip / "model.safetensors"), copy / "pytorch_model.bin"
     torch.save(weights, file, _use_new_zipfile_serialization=False)
-    assert load_backbone(str(copy)).fingerprint == load_backbone(str(clip)).fingerprint
+    try:
+        torch.load(file, weights_only=True)
+    except pickle.UnpicklingError:  # torch 2.16 reads it only in the way that can run code.
+        with pytest.raises(ShotfitError, match="re-save it"):
+            load_backbone(str(copy))
+    else:
+        assert load_backbone(str(copy)).fingerprint == load_backbone(str(clip)).fingerprint
     for size in 2000, 10, 0:
         os.truncate(file, size)
         with pytest.raises(ShotfitError, match="incomplete or damaged"):
