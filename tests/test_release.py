@@ -115,6 +115,10 @@ def test_a_finished_benchmark_is_found_by_the_ids_that_it_had(clip, tmp_path, mo
 
 
 def test_only_a_method_whose_results_have_changed_runs_again():
-    now = released.code_digests()
-    changed = [name for name, digest in RELEASES[0]["code"].items() if digest not in now.values()]
-    assert changed == ["Auto AutoModel"]
+    def changed(release, recipe):
+        now = released.code_digests(recipe).values()
+        return [name for name, digest in release["code"].items() if digest not in now]
+
+    for release in RELEASES[:2]:
+        assert changed(release, "paper") == ["Auto AutoModel"]
+    assert "Skip SkipModel" in changed(RELEASES[1], "fast")

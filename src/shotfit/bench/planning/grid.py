@@ -212,7 +212,7 @@ class Planner:
         by_epoch = grid.by_epoch and seed == grid.seeds[0] and not (is_saved or adaptation)
         former_tests = [self._former_digest(part) for part in parts.values()]
         contents = {key: self._source_digests.get(facts[key]) for key in ("data", "source")}
-        how = adaptation and code_digest(adaptation), grid.precision, by_epoch
+        how = adaptation and code_digest(adaptation, grid.recipe), grid.precision, by_epoch
         options = asdict(adaptation) if adaptation else None
         return Run(
             id=digest(facts | contents, model_id, how),
@@ -282,7 +282,7 @@ class Planner:
 
     def _model_id(self, request: Request, backbone: Backbone, of_data: Digest) -> str:
         return digest(
-            code_digest(request.method),
+            code_digest(request.method, request.recipe),
             [of_data(data) for data in (request.data, request.val) if data],
             (request.classes, request.templates, request.recipe, request.seed),
             (backbone.fingerprint, backbone.preprocessing, self.grid.precision),

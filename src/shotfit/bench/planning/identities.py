@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import json
 import sys
 import tomllib
 from collections.abc import Callable, Iterator
@@ -16,8 +17,14 @@ from shotfit.common.options import identifying
 from shotfit.datasets.dataset import Dataset
 from shotfit.images.decoding import content_digest, name_of
 from shotfit.training.contract import Method
+from shotfit.training.task import Recipe
 
-_REVISIONS = tomllib.loads(files(__package__).joinpath("revisions.toml").read_text("utf-8"))
+# For each recipe, how often the results of each of our classes have changed. A test finds a change
+# that is not counted there, and tests/revisions.py counts it.
+REVISIONS_FILE = files(__package__) / "revisions.json"
+
+_REVISIONS = json.loads(REVISIONS_FILE.read_bytes())
+_ORIGINS = tomllib.loads(files(__package__).joinpath("origins.toml").read_text("utf-8"))
 
 
 def digest(*facts: object) -> str:
@@ -41,15 +48,24 @@ def format_1_digest(data: Dataset) -> str:
     return digest([_stamp(name_of(image)) for image in data.images], data.targets, data.classes)
 
 
-def code_digest(options: Method | Adaptation) -> str:
+def code_digest(options: Method | Adaptation, recipe: Recipe) -> str:
     """Of the options, and of the code of the idea's classes and their bases."""
-    worker = options.model_class() if isinstance(options, Method) else options.adapter_class()
-    kinds = *type(options).__mro__, *worker.__mro__
-    own = [kind.__name__ for kind in kinds if _owner(kind) == "shotfit"]
-    revisions = {revision for name in own for revision in _REVISIONS.get(name, ())}
-    paths = {path for kind in kinds for path in _outside_sources(kind)}
+    own, counts = own_classes(options), _REVISIONS[recipe]
+    revisions = {origin for name in own for origin in _ORIGINS.get(name, ())}
+    revisions |= {f"{name} {counts[name]}" for name in own if name in counts}
+    paths = {path for kind in _classes(options) for path in _outside_sources(kind)}
     texts = [hashlib.sha256(path.read_bytes()).hexdigest() for path in paths]
     return digest(type(options).__qualname__, identifying(options), sorted([*revisions, *texts]))
+
+
+def own_classes(options: Method | Adaptation) -> set[str]:
+    """The names of those of the idea's classes and bases that are shotfit's."""
+    return {kind.__name__ for kind in _classes(options) if _owner(kind) == "shotfit"}
+
+
+def _classes(options: Method | Adaptation) -> tuple[type, ...]:
+    worker = options.model_class() if isinstance(options, Method) else options.adapter_class()
+    return *type(options).__mro__, *worker.__mro__
 
 
 def _owner(kind: type) -> str:
