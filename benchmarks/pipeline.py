@@ -1,7 +1,8 @@
 """All of `shotfit predict` but the tower: SigLIP's shapes, with a tower that costs nothing.
 
-DATA holds ucmerced. The first part sets files to rows beside plain JPEG decoding on the same
-threads. The second times a whole second `predict` process over an unchanged archive.
+DATA holds ucmerced. The first part sets a first `predict` beside Pillow's decoding and resizing of
+the same JPEGs. The second times a whole second `predict` process over an unchanged archive. Times
+are the processor's, of all threads.
 """
 
 import argparse
@@ -12,45 +13,37 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
 import torch
-from common import best_seconds, hardware, report
+from common import in_own_process, report
 from PIL import Image
 
 import shotfit
-from shotfit.backbones import Backbone
 from shotfit.cli import app
 
-# Counts the images that the process opens, and prints that as it ends.
-WATCHED = """
-import atexit, sys
-from shotfit.cli import main
-opened = []
-sys.addaudithook(lambda event, details: event == "open" and opened.append(str(details[0])))
-atexit.register(lambda: print(sum(name.endswith(".jpg") for name in opened)))
-main(sys.argv[1:])
-"""
+SIZES = ((256, 256), 800), ((640, 480), 320), ((4000, 3000), 16)  # with the number of files
 
 
 def free_tower():
-    noise = torch.randn(1024, 5 * 768)
+    from shotfit.backbones import Backbone
+
+    noise = torch.randn(4096, 5 * 768)
 
     def encode(backbone, pixels, taps=(), **_):
-        return noise[: len(pixels), : backbone.width * (1 + len(taps))]
+        return noise[torch.randint(len(noise), [len(pixels)]), : backbone.width * (1 + len(taps))]
 
     return patch.object(Backbone, "encode_images", encode)
 
 
-def write_archive(folder, count, size):
+def write_archive(data, folder, count, size):
     """JPEGs that differ in their last bytes, which no decoder reads."""
     originals = []
-    for path in sorted((arguments.data / "ucmerced/test").glob("*/*"))[::50]:
-        Image.open(path).convert("RGB").resize(size).save(
-            content := io.BytesIO(), "JPEG", quality=92
-        )
+    for path in sorted((data / "ucmerced/test").glob("*/*"))[::100]:
+        content = io.BytesIO()
+        Image.open(path).convert("RGB").resize(size).save(content, "JPEG", quality=92)
         originals.append(content.getvalue())
     for number in range(count):
         (box := folder / f"box{number // 1000}").mkdir(parents=True, exist_ok=True)
@@ -58,50 +51,60 @@ def write_archive(folder, count, size):
     return folder
 
 
-def predict(model, archive, *flags):
-    with free_tower(), contextlib.redirect_stdout(io.StringIO()):
-        command = ["predict", model, archive, "-o", archive.with_suffix(".csv"), *flags]
+def predict(model, archive):
+    with contextlib.redirect_stdout(io.StringIO()):
+        command = ["predict", model, archive, "-o", archive.with_suffix(".csv")]
         app(list(map(str, command)), standalone_mode=False)
 
 
-def beside_decoding(model, scratch, count, size):
-    archive = write_archive(scratch / f"side{size[0]}", count, size)
-    files = list(archive.glob("*/*"))
-
-    def plain(then):
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(lambda file: then(Image.open(file).convert("RGB")), files))
-
-    ways = {
-        "decoding": lambda: plain(lambda _: None),
-        "decoding_and_resizing": lambda: plain(lambda image: image.resize((224, 224)).size),
-        "shotfit": lambda: predict(model, archive, "--no-cache"),
-    }
-    report(size=size, **{name: count / best_seconds(work) for name, work in ways.items()})
+def decode_and_resize(archive):
+    for file in archive.glob("*/*"):
+        Image.open(file).resize((224, 224))
 
 
-def second_pass(model, scratch, count):
-    archive = write_archive(scratch / "archive", count, (64, 64))
-    predict(model, archive)
-    command = ["predict", model, archive, "-o", scratch / "again.csv"]
-    start = time.perf_counter()
-    done = subprocess.run(
-        [sys.executable, "-c", WATCHED, *command], check=True, capture_output=True
-    )
-    seconds = time.perf_counter() - start
-    report(files=count, second_pass_seconds=seconds, images_opened=int(done.stdout.split()[-1]))
+def seconds_of(work, *arguments):
+    start = time.process_time()
+    work(*arguments)
+    return time.process_time() - start
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("data", type=Path)
-parser.add_argument("--files", type=int, default=100_000, help="in the archive; 0 leaves that out")
-arguments = parser.parse_args()
-report(hardware=hardware())
-with tempfile.TemporaryDirectory() as name:
-    folder = Path(name)
-    shotfit.Classifier().fit(arguments.data / "ucmerced/train").save(folder / "model")
-    os.environ["SHOTFIT_CACHE"] = str(folder / "cache")
-    for images, sides in (2000, (640, 480)), (500, (2000, 1500)), (150, (4000, 3000)):
-        beside_decoding(folder / "model", folder, images, sides)
-    if arguments.files:
-        second_pass(folder / "model", folder, arguments.files)
+def first_passes(data, scratch, files):
+    model = scratch / "model"
+    with free_tower():
+        shotfit.Classifier().fit(data / "ucmerced/train").save(model)
+        archive = write_archive(data, scratch / "archive", files, (64, 64))
+        # This pass only fills the cache, so it need decode nothing.
+        with patch("shotfit.features.encoder.render", lambda *_: np.zeros((1, 1, 1, 3), np.uint8)):
+            predict(model, archive)
+        os.environ["SHOTFIT_CACHE"] = str(scratch / "another cache")
+        for size, count in SIZES:
+            archive = write_archive(data, scratch / f"side{size[0]}", count, size)
+            report(
+                size=size,
+                pillow_ms=1000 * seconds_of(decode_and_resize, archive) / count,
+                shotfit_ms=1000 * seconds_of(predict, model, archive) / count,
+            )
+
+
+def second_pass(scratch, folders):
+    files = sum(1 for folder in folders for _ in folder.iterdir())
+    command = ["predict", scratch / "model", *folders, "-o", scratch / f"again-{files}.csv"]
+    child = subprocess.Popen([sys.executable, "-m", "shotfit", *command], stdout=subprocess.DEVNULL)
+    _, child.returncode, usage = os.wait4(child.pid, 0)
+    assert not child.returncode
+    gigabytes = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+    report(files=files, seconds=usage.ru_utime + usage.ru_stime, peak_gb=gigabytes)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--files", type=int, default=100_000, help="in the archive")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        os.environ["SHOTFIT_CACHE"] = str((scratch := Path(name)) / "cache")
+        # A child's peak memory begins at its parent's, so this process does no heavy work.
+        in_own_process(first_passes, arguments.data, scratch, arguments.files)
+        boxes = sorted((scratch / "archive").iterdir())
+        for some in boxes[:1], boxes:
+            second_pass(scratch, some)
