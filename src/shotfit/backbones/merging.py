@@ -74,11 +74,11 @@ class MergedVision(SiglipVision):
         attention = self.head.attention(self.norm(tokens), sizes.log()).mean(0)
         weights = attention + _EVEN_ATTENTION * sizes / len(self.positions)
         if count == len(self.positions):
-            halves = self._chessboard.chunk(2)
+            going, staying = self._chessboard.chunk(2)
         else:
             places = torch.arange(count, device=tokens.device)
-            halves = places[::2], places[1::2]
-        groups = nearest_groups(tokens, weights, *halves, min(count - left, len(halves[0])))
+            going, staying = places[::2], places[1::2]
+        groups = nearest_groups(tokens, weights, going, staying, min(count - left, len(going)))
         merged, sizes = averaged(tokens, sizes, groups)
         return merged[None], sizes
 

@@ -148,7 +148,8 @@ class _AttentionPool:
 
     def attention(self, states: Tensor, added: Tensor | float) -> Tensor:
         """Each head's share for each token, with something `added` to the tokens' scores."""
-        return ((states @ self.sought.T).mT + added).softmax(-1)
+        scores: Tensor = (states @ self.sought.T).mT
+        return (scores + added).softmax(-1)
 
 
 class ResNet:
