@@ -18,16 +18,16 @@ class Driver:
     def decide(self, name, /, **arguments):
         return self._post(f"decide/{name}?key={uuid.uuid4().hex}", arguments)
 
-    def until(self, is_reached):
+    def until(self, is_reached, every=0.1):
         """The first overview of which this holds."""
         while not is_reached(now := self.call("overview")):
             if now["trouble"]:
                 raise RuntimeError(now["trouble"])
-            time.sleep(0.1)
+            time.sleep(every)
         return now
 
-    def at_rest(self):
-        return self.until(lambda now: not (now["is_reading"] or now["is_learning"]))
+    def at_rest(self, every=0.1):
+        return self.until(lambda now: not (now["is_reading"] or now["is_learning"]), every)
 
     def _post(self, path, arguments):
         with closing(http.client.HTTPConnection(self._url.netloc)) as connection:

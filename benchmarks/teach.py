@@ -1,14 +1,17 @@
-"""How quick the teach app stays on a large archive.
+"""How quick the app and `shotfit.Project` stay on a large archive.
 
-    python benchmarks/teach.py [PICTURES [LABELS]]
+    python benchmarks/teach.py [--keep FOLDER] [PICTURES[:KEYWORDS] ...]
 
-The files are small, and their features are made up, in the shape of the default backbone's. The
-command, the backbone, the project file and the browser are real. Then 600 more files are really
-encoded, to time decisions meanwhile. It needs 3 GB of temporary disk, and Chromium on PATH.
+The files are tiny, and their features are made up, in the shape of the default backbone's. The
+command, the backbone and the project are real. A million pictures need 14 GB of disk, and some
+minutes to make, so `--keep` leaves each archive for the next run. It is timed with a warm disk.
 """
 
+import argparse
+import hashlib
+import io
+import itertools
 import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -17,84 +20,70 @@ import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.request import urlopen
 
 import numpy as np
 import psutil
-import torch
-from common import hardware, in_own_process, report
 from driving import Driver
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
-from shotfit.backbones import load_backbone
-from shotfit.common.defaults import BACKBONE
+from shotfit import Project
 from shotfit.common.streams import batches
-from shotfit.features.cache import FeatureCache, key_of
-from shotfit.features.encoding import Encoding
-from shotfit.images.decoding import content_digest
+from shotfit.images.identity import picture_hash
+from shotfit.project.pictures import File, record, settled_stamp
 
-CLASSES, ROUNDS = 20, 6
-
-SCROLL = """async () => {
-  const scroller = document.querySelector(".scroller"), gaps = [];
-  for (let last = await new Promise(requestAnimationFrame); gaps.length < 600; ) {
-    scroller.scrollTop += 30;
-    const now = await new Promise(requestAnimationFrame);
-    gaps.push(now - last);
-    last = now;
-  }
-  return gaps;
-}"""
+CLASSES, LABELS, ROUNDS, SCREENFUL = 20, 1000, 7, 12
+LOOKING = 1  # second, at each screenful
+KINDS = "red old small wooden broken distant wet bright round striped"
+THINGS = (
+    "boat house tree bridge horse tower market river train garden dog church road beach mill "
+    "child field lamp wall flag"
+)
 
 
-def truth(path):
-    return Path(path).parent.name
+def truth(path, keywords):
+    """Its class, or about half of the keywords that go with that."""
+    number = int(Path(path).stem)
+    if not keywords:
+        return THINGS.split()[number % CLASSES]
+    names = [f"{kind} {thing}" for kind in KINDS.split() for thing in THINGS.split()][:keywords]
+    own = names[number % CLASSES :: CLASSES]
+    return [*itertools.compress(own, np.random.default_rng(number).random(len(own)) < 0.5)]
 
 
-def write_files(archive, numbers):
-    for number in numbers:
-        (folder := archive / f"class {number % CLASSES}").mkdir(parents=True, exist_ok=True)
-        pixels = np.random.default_rng(number).integers(0, 256, (16, 16, 3), np.uint8)
-        Image.fromarray(pixels).save(folder / f"{number}.jpg")
+def write_file(archive, number):
+    """Its path, and the digest of its content."""
+    path = f"{archive}{os.sep}{number // 5000}{os.sep}{number}.jpg"
+    if number % 5000 == 0:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+    pixels = hashlib.shake_128(number.to_bytes(4)).digest(64)
+    Image.frombytes("L", (8, 8), pixels).save(content := io.BytesIO(), "JPEG")
+    Path(path).write_bytes(content.getvalue())
+    return path, hashlib.sha256(content.getvalue()).digest()
 
 
-def fill_cache(archive):
-    """Each class is a cloud of features, and the clouds overlap."""
-    backbone = load_backbone(BACKBONE)
-    encoding, write = Encoding.of(backbone), FeatureCache().writer()
-    parts = encoding.parts("plain", encoding.usual_taps)
-    widths = [backbone.width] + [backbone.image_width] * len(encoding.usual_taps)
-    draw = torch.Generator().manual_seed(0)
-    centres = torch.randn(CLASSES, sum(widths), generator=draw)
-    for paths in batches(archive.glob("*/*"), 1000):
-        entries = {}
-        for path in paths:
-            row = centres[int(path.stem) % CLASSES] + 6 * torch.randn(sum(widths), generator=draw)
-            digest = content_digest(path)
-            for part, values in zip(parts, row.split(widths), strict=True):
-                entries[key_of(digest, part)] = values.numpy().tobytes()
-        write(entries)
-
-
-@contextmanager
-def running(archive, peaks):
-    """The command, in a process of its own, whose memory is noted in `peaks` as it runs."""
-    command = [sys.executable, "-m", "shotfit", "teach", archive, "--no-browser"]
-    with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-
-        def watch():
-            while not has_ended.wait(0.5):
-                # Unlike the resident size, this counts a file once however often it is mapped.
-                peaks.append(process.memory_full_info().pss / 1e9)
-
-        has_ended = threading.Event()
-        (watcher := threading.Thread(target=watch)).start()
-        try:
-            yield Driver(process.stdout.readline().strip())
-        finally:
-            has_ended.set()
-            watcher.join()
-            process.terminate()
+def make(archive, pictures, keywords):
+    """A project that has read every picture. Each class is a cloud, and the clouds overlap."""
+    first, _ = write_file(archive, 0)
+    with Project(folders=archive) as project:
+        _, matrix = project.library.open()
+        random = np.random.default_rng(0)
+        centres, noise = (
+            random.standard_normal((count, matrix.layout.length), np.float32)
+            for count in (CLASSES, 20_000)
+        )
+        noise *= 4
+        for numbers in batches(range(pictures), 20_000):
+            digests = dict(write_file(archive, number) for number in numbers)
+            rows = noise[: len(numbers)] + noise[random.permutation(len(noise))[: len(numbers)]]
+            rows += centres[np.array(numbers) % CLASSES]
+            matrix.add(dict(zip(digests.values(), rows, strict=True)))
+            files = {p: File("", settled_stamp(p), d, picture_hash(p)) for p, d in digests.items()}
+            record(project.database, files)
+        field = project.field("label", bool(keywords))
+        known = [Path(first).with_stem(str(number)) for number in range(LABELS)]
+        field.label({path: truth(path, keywords) for path in known})
+        field.advice()  # which scores every picture, as a sitting does
 
 
 def timed(work, *arguments, **named):
@@ -102,73 +91,124 @@ def timed(work, *arguments, **named):
     return work(*arguments, **named), time.perf_counter() - start
 
 
-def label_a_screenful(app, cards):
-    """One at a time, at a quick person's pace. Gives the seconds until each was acknowledged."""
-    waits = []
-    for card in cards:
-        time.sleep(0.4)
-        waits.append(timed(app.decide, "label", labels={card["id"]: truth(card["path"])})[1])
-    return waits
+@contextmanager
+def running(*arguments):
+    """Python in a process of its own, and its figures, to which its peak memory is added."""
+    with psutil.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True) as process:
+        figures, has_ended = {"peak_gb": 0}, threading.Event()
+
+        def watch():
+            while not has_ended.wait(0.2):
+                figures["peak_gb"] = max(figures["peak_gb"], process.memory_info().rss / 1e9)
+
+        (watcher := threading.Thread(target=watch)).start()
+        try:
+            yield process, figures
+        finally:
+            has_ended.set()
+            watcher.join()
+            process.terminate()
 
 
-def spread(name, values):
-    return {f"{name}_median": statistics.median(values), f"{name}_worst": max(values)}
+def in_the_app(archive, keywords):
+    """A screenful counts once its pictures have arrived. New guesses include saving the labels."""
 
+    def screenful(before=()):
+        if before:
+            app.decide("label", labels={own["id"]: truth(own["path"], keywords) for own in before})
+        for card in (cards := app.call("questions", count=SCREENFUL)):
+            urlopen(f"{app.address}pictures/{card['id']}").close()
+        assert all(card["guesses"] for card in cards)
+        return cards
 
-def frame_milliseconds(address):
-    with sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1366, "height": 768})
-        page.goto(f"{address}#browse")
-        page.wait_for_selector(".card")
-        gaps = page.evaluate(SCROLL)
-    return {"frame_ms_median": statistics.median(gaps), "frame_ms_95th": np.quantile(gaps, 0.95)}
+    def note(name):
+        figures[f"{name}_s"] = time.perf_counter() - start
+        figures[f"{name}_cpu_s"] = sum(process.cpu_times()[:2])
 
-
-def label_some(app, pictures, labels):
-    app.at_rest()
-    starts = range(0, pictures, pictures * 50 // labels)
-    some = [id for start in starts for id in app.call("browse", start=start)["pictures"][:50]]
-    cards = app.call("show", pictures=some)
-    app.decide("label", labels={card["id"]: truth(card["path"]) for card in cards})
-
-
-def measure(archive, pictures):
     start = time.perf_counter()
-    with running(archive, peaks := []) as app:
-        address = time.perf_counter() - start
-        now = app.until(lambda now: now["is_usable"])
-        report(address_s=address, reopening_s=time.perf_counter() - start)
-        counts = now["fields"][0]["counts"]
-        report(hardware=hardware(), pictures=counts["total"], labels=counts["mine"])
-        decisions, suggestions = [], []
+    with running("-m", "shotfit", "teach", archive, "--no-browser") as (process, figures):
+        app = Driver(process.stdout.readline().strip())
+        app.until(lambda now: now["is_usable"])
+        cards = screenful()
+        note("opening")
+        app.until(lambda now: not now["is_reading"], every=1)
+        note("files_checked")
+        cards, waits = screenful(cards), []
+        app.at_rest(every=1)
         for _ in range(ROUNDS):
-            cards, seconds = timed(app.call, "questions")
-            suggestions.append(seconds)
-            decisions += label_a_screenful(app, cards)
-        report(**spread("decision_s", decisions), **spread("suggestions_s", suggestions[1:]))
-        app.at_rest()
-        report(search_s=timed(app.call, "browse", words="a river")[1], peak_gb=max(peaks))
-        report(**frame_milliseconds(app.address))
-
-        cards = app.call("questions", count=24)
-        write_files(archive, range(pictures, pictures + 600))
-        app.call("look_again")
-        app.until(lambda now: now["progress"]["seconds_left"])
-        waits = label_a_screenful(app, cards)
-        assert app.call("overview")["is_reading"], "Encoding ended too soon to be measured."
-        report(**spread("decision_while_encoding_s", waits), peak_gb=max(peaks))
+            cards, seconds = timed(screenful, cards)
+            waits.append(seconds)
+            time.sleep(LOOKING)
+        figures |= {"new_guesses_s": statistics.median(waits), "worst_s": max(waits)}
+        figures["search_s"] = timed(app.call, "browse", words="a river")[1]
+        for _ in range(ROUNDS + 1):
+            app.decide("undo")
+    return figures
 
 
-def main(pictures=100_000, labels=1000):
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["SHOTFIT_CACHE"] = folder
-        write_files(archive := Path(folder).resolve() / "archive", range(pictures))
-        in_own_process(fill_cache, archive)
-        with running(archive, []) as app:
-            label_some(app, pictures, labels)
-        measure(archive, pictures)
+def in_a_script(archive, keywords):
+    start = time.perf_counter()
+    with running(__file__, "--script", archive, f"0:{keywords}") as (process, figures):
+        process.stdout.readline()
+        figures["opening_s"] = time.perf_counter() - start
+        figures["opening_cpu_s"] = sum(process.cpu_times()[:2])
+        waits = [float(process.stdout.readline()) for _ in range(ROUNDS)]
+        figures |= {"new_guesses_s": statistics.median(waits), "worst_s": max(waits)}
+        figures["rows_s"] = float(process.stdout.readline())
+        process.stdout.readline()
+    return figures
+
+
+def script(archive, keywords):
+    """What `in_a_script` runs, which prints a line after each part."""
+
+    def screenful(before):
+        field.label({row.path: truth(row.path, keywords) for row in before})
+        return field.suggest(SCREENFUL)
+
+    with Project(folders=archive) as project:
+        rows = (field := project.field()).suggest(SCREENFUL)
+        print(flush=True)
+        for _ in range(ROUNDS):
+            rows, seconds = timed(screenful, rows)
+            print(seconds, flush=True)
+        print(timed(field.rows)[1], flush=True)
+        for _ in range(ROUNDS):
+            project.undo()
+    print(flush=True)
+    time.sleep(60)  # until it is stopped, so that its memory can be read
+
+
+def main(sizes, folder, ways):
+    from common import in_own_process, report
+
+    os.environ["SHOTFIT_CACHE"] = str(folder / "cache")
+    for pictures, keywords in sizes:
+        archive = folder / f"archive-{pictures}-{keywords}"
+        if not (made := archive.with_suffix(".made")).exists():
+            in_own_process(make, archive, pictures, keywords)
+            made.touch()
+        for way in ways:
+            figures = {"app": in_the_app, "script": in_a_script}[way](archive, keywords)
+            report(way=way, pictures=pictures, keywords=keywords, labels=LABELS, **figures)
+
+
+def size(text):
+    pictures, _, keywords = text.partition(":")
+    return int(pictures), int(keywords or 0)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "sizes", nargs="*", type=size, default=[(10**5, 0), (10**5, 200), (10**6, 0)]
+    )
+    parser.add_argument("--keep", type=Path, help="a folder for the archives")
+    parser.add_argument("--ways", nargs="*", choices=["app", "script"], default=["app", "script"])
+    parser.add_argument("--script", type=Path, help=argparse.SUPPRESS)
+    given = parser.parse_args()
+    if given.script:
+        script(given.script, given.sizes[0][1])
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            main(given.sizes, (given.keep or Path(scratch)).resolve(), given.ways)

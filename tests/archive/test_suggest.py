@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tiny
-import torch
 
 from shotfit.archive import coverage
+from shotfit.archive.choosing import look_alikes, worth_labelling
 from shotfit.archive.doubt import worth_checking
 from shotfit.archive.predictions import Predictions, open_predictions
-from shotfit.archive.suggest import look_alikes, suggest
+from shotfit.archive.suggest import suggest
+from shotfit.features.matrix import Layout, Matrix
 from shotfit.features.pictures import Pictures
-from shotfit.features.value import Features
 from shotfit.predictions.rows import Row
 
 SIZES = [60, 30, 10, 5]
@@ -26,7 +26,26 @@ def archive(seed=0, places=None):
     rows = draw.normal(size=(4, 32))[CLASSES] + 0.4 * draw.normal(size=(len(CLASSES), 32))
     places = np.arange(len(rows)) if places is None else places
     names = list(map(str, range(len(places))))
-    return Pictures(names, names, places, Features(torch.tensor(rows).half(), 16, (1,)))
+    (matrix := Matrix(Layout(32, 16, (1,)))).add(dict(enumerate(rows)))
+    return Pictures(names, names, places, matrix)
+
+
+def test_a_thinned_pool_keeps_the_doubtful_and_counts_for_the_whole():
+    doubt, draw, totals = np.linspace(0, 1, 60, dtype="f") ** 4, np.random.default_rng(0), []
+    for _ in range(2000):
+        kept, counted = coverage.thinned(doubt, 20, draw)
+        totals.append(np.bincount(kept, counted + 0.05, 60))
+    stays = np.mean(np.array(totals) > 0, 0)
+    assert (round(stays.sum()), stays[0] < 0.15, stays[-1] > 0.95) == (20, True, True)
+    assert np.allclose(np.mean(totals, 0), doubt + 0.05, rtol=0.25)
+
+
+def test_a_large_archive_is_asked_about_where_the_doubt_is(monkeypatch):
+    monkeypatch.setattr("shotfit.archive.choosing._LARGE", 50)
+    monkeypatch.setattr("shotfit.archive.choosing._KEPT", 20)
+    chosen = worth_labelling(archive(), 3, lambda pool: (CLASSES[pool] == 2).astype("f"), [0, 60])
+    assert CLASSES[chosen].tolist().count(2) >= 2
+    assert len(set(suggest(archive(), 104, labelled=[0]))) == 104
 
 
 @pytest.mark.parametrize("seed", range(5))

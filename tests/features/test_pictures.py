@@ -1,5 +1,4 @@
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,9 +9,8 @@ from support import close, fitted
 from shotfit import ShotfitError
 from shotfit.backbones import load_backbone
 from shotfit.datasets.classes import as_classes
-from shotfit.features.cache import FeatureCache
 from shotfit.features.encoder import Encoder
-from shotfit.features.pictures import Matrix, Pictures
+from shotfit.features.pictures import Pictures
 from shotfit.features.value import Features
 from shotfit.fitting.learning import learn_from_index
 from shotfit.methods import CoCoOp, MaPLe
@@ -50,26 +48,12 @@ def test_pictures_hold_the_encoders_features_and_list_what_is_unreadable(encoder
     assert pictures.unreadable == {str(empty): "the file is empty."}
     assert (len(pictures), len(pictures.stored)) == (13, 12)
     fresh = torch.cat([result.views.rows for result in encoder.stream(pictures.paths)])
-    close(pictures.features(slice(None)).rows, fresh, 5e-3)
-
-
-def test_pinned_features_outlast_a_full_cache_while_their_project_does(encoder, archive, tmp_path):
-    encoder = replace(encoder, cache=(cache := FeatureCache(tmp_path / "features", 100_000)))
-    pictures = Pictures.of(files(archive), encoder)
-    (project := tmp_path / "project").touch()
-    cache.pin(project, 10_000, Matrix(encoder).parts, pictures.digests[:5])
-
-    def after_a_flood(start):
-        for key in range(start, start + 80):
-            cache.writer()({bytes([key]): bytes(3000)})
-        (matrix := Matrix(encoder)).load(pictures.digests)
-        return matrix
-
-    assert list(after_a_flood(0).places) == pictures.digests[:5]
-    kept = after_a_flood(80).pictures({"first": pictures.digests[0]})
-    close(kept.features([0]).rows, pictures.features([0]).rows, 0)
-    project.unlink()
-    assert (after_a_flood(160).places, cache.projects()) == ({}, [])
+    close((whole := pictures.features(slice(None))).rows, fresh, 5e-3)
+    close(pictures.features([2], tapped=False).rows, whole[[2]].pooled, 0)
+    for layer, part in zip(
+        pictures.layers(range(13)), [whole.pooled, *whole.tapped.values()], strict=True
+    ):
+        close(torch.from_numpy(layer), part, 0)
 
 
 @pytest.mark.parametrize("method", ["auto", "zeroshot", "probe", "tip", CoCoOp(epochs=1)], ids=str)

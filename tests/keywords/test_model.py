@@ -11,7 +11,8 @@ from shotfit.datasets.classes import Class
 from shotfit.datasets.dataset import Keywords
 from shotfit.features.encoder import Encoder
 from shotfit.features.encoding import Encoding
-from shotfit.features.pictures import Matrix
+from shotfit.features.matrix import Layout, Matrix
+from shotfit.features.pictures import Pictures
 from shotfit.fitting.keywords import learn_keywords
 from shotfit.methods import Auto
 from shotfit.methods.keywords import Answers, answers, model, ridge
@@ -29,13 +30,13 @@ def chance(*shape, seed=0):
 def archive(clip):
     """Made-up features in which each keyword is a direction, and the true keywords."""
     backbone, random = load_backbone(str(clip), device="cpu"), np.random.default_rng(0)
-    matrix = Matrix(Encoder(backbone, None, Encoding.of(backbone).usual_taps))
+    matrix = Matrix(layout := Layout.of(Encoder(backbone, None, Encoding.of(backbone).usual_taps)))
     truth = random.random((800, 3)) < SHARES
-    rows = truth @ random.normal(size=(3, matrix.width))
-    rows = 5 + 4 * rows / matrix.width**0.5 + random.normal(size=rows.shape)
-    digests = {str(number): number.to_bytes(8) for number in range(len(rows))}
-    matrix.add(list(digests.values()), torch.from_numpy(rows))
-    return backbone, matrix.pictures(digests), truth
+    rows = truth @ random.normal(size=(3, layout.length))
+    rows = 5 + 4 * rows / layout.length**0.5 + random.normal(size=rows.shape)
+    digests = [number.to_bytes(8) for number in range(len(rows))]
+    matrix.add(dict(zip(digests, rows, strict=True)))
+    return backbone, Pictures.within(matrix, list(map(str, range(len(rows)))), digests), truth
 
 
 def scored(archive, asked, positives_only=False):

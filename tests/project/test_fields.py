@@ -127,7 +127,7 @@ def test_no_name_is_encoded_again_when_fields_take_turns_or_grow(few, monkeypatc
         with field.edit() as draft:
             draft.add_classes(["red", "blue"] if field is few else ["a sea", "a lake"])
         field.rows()
-    backbone = few.project.library.encoder.backbone
+    backbone = few.project.library.backbone
     encode = backbone.encode_texts
     monkeypatch.setattr(backbone, "encode_texts", lambda own: encoded.append(own) or encode(own))
     for field in few, topics:

@@ -1,6 +1,5 @@
 """A label stays with its picture, and a project with its pictures."""
 
-import gc
 import os
 import shutil
 import subprocess
@@ -73,7 +72,7 @@ def test_files_that_swap_while_they_are_being_read_are_not_confused(few, small, 
     assert {Path(row.path): row.label for row in few.rows()} == truth
 
 
-def test_only_new_pixels_are_encoded_and_the_cache_holds_no_work(
+def test_only_new_pixels_are_encoded_and_the_cache_is_not_needed(
     taught, small, siglip, monkeypatch
 ):
     (small / "inner").mkdir()
@@ -81,7 +80,7 @@ def test_only_new_pixels_are_encoded_and_the_cache_holds_no_work(
     tiny.picture((9, 9, 9), 99).save(small / "new.png")
     (small / "cut.png").write_bytes(b"\x89PNG")
     encoded = spy(monkeypatch, Backbone, "encode_images")
-    for expected in 1, 13:
+    for expected in 1, 0:
         with opened(small, siglip) as project:
             rows = project.field().rows()
             assert known(project.field()) == taught
@@ -178,24 +177,3 @@ def test_another_object_on_the_same_stand_is_not_taken_for_a_retouched_picture()
 
     assert is_retouched(scene(0), ImageEnhance.Brightness(scene(0)).enhance(1.1))
     assert not any(is_retouched(kind(0), kind(1)) for kind in (on_a_stand, at_night))
-
-
-def test_a_large_project_maps_its_features_and_mends_them_if_cut_short(small, siglip, monkeypatch):
-    monkeypatch.setattr("shotfit.features.pictures._WORTH_KEEPING", 0)
-    cache, seen = Path(os.environ["SHOTFIT_CACHE"]), []
-
-    def sitting():
-        with opened(small, siglip) as project:
-            seen.append(project.whole().pictures.features(slice(None)).rows.tolist())
-        del project
-        gc.collect()  # Windows cannot change a file that is mapped.
-
-    sitting()
-    with monkeypatch.context() as without:
-        without.setattr("shotfit.features.cache.FeatureCache.find", None)
-        sitting()
-    (rows,) = cache.glob("projects/*.rows")
-    rows.write_bytes(rows.read_bytes()[:-2])
-    (stale := rows.with_name("gone-away.rows")).touch()
-    sitting()
-    assert (seen[1:], stale.exists()) == (seen[:1] * 2, False)

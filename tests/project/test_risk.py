@@ -23,7 +23,7 @@ class Desk:
     def __init__(self, connection):
         _create_tables(connection)
         self.database, self.connection, self.cache = self, connection, {}
-        self.now = Labels(CLASSES, {})
+        self.now, self.settings = Labels(CLASSES, {}), {}
 
     def cached(self, key, read):
         if key not in self.cache:

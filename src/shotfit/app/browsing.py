@@ -13,7 +13,7 @@ from shotfit.app import overview
 from shotfit.app.views import Card, cards
 from shotfit.common.errors import ShotfitError
 from shotfit.project import Field
-from shotfit.project.library import Gallery
+from shotfit.project.gallery import Gallery
 from shotfit.tabular.text import tidy
 
 if TYPE_CHECKING:
@@ -54,13 +54,14 @@ def browse(
     """
     if len(words := tidy(words)) > _MOST_CHARACTERS:
         raise ShotfitError("That is too long to search for. Shorten it to a sentence.")
-    is_search = bool(like or words)
-    model = _scored(field, is_search)
+    is_search = bool(like or words)  # which needs only the pictures, and so waits for no fit
+    model = field.learner.model_to_list_by(is_search)
     gallery, states = model.gallery, field.states(model)
     is_wanted, by_field = overview.having(states, state), having or {}
     for own in field.project.fields():
         if ids := by_field.get(str(own.id)):
-            is_wanted = is_wanted & _having_any(own, _scored(own, is_search), ids, gallery)
+            its_model = own.learner.model_to_list_by(is_search)
+            is_wanted = is_wanted & _having_any(own, its_model, ids, gallery)
     if is_search:
         merit = np.array(model.closeness(gallery.position(like) if like else words))
     elif ids := by_field.get(str(field.id)):
@@ -89,7 +90,9 @@ class Tally:
 
 def tally(field: Field, state: overview.Shown | None, having: dict[str, list[int]]) -> Tally:
     """For the filters of `browse`. A search only orders the pictures, and so does not count."""
-    models = {own: _scored(own, True) for own in field.project.fields()}
+    models = {
+        own: own.learner.model_to_list_by(may_be_behind=True) for own in field.project.fields()
+    }
     gallery, states = models[field].gallery, field.states(models[field])
     passing = {
         own: _having_any(own, model, ids, gallery)
@@ -113,14 +116,6 @@ def tally(field: Field, state: overview.Shown | None, having: dict[str, list[int
     )
 
 
-def _scored(field: Field, may_be_behind: bool) -> "Model":
-    """A search needs only the pictures, so it does not wait while the model learns."""
-    scored = field.learner.scored
-    if may_be_behind and scored and scored.gallery is field.project.library.gallery:
-        return scored
-    return field.learner.whole_model()
-
-
 def _having_any(
     field: Field, model: "Model", ids: list[int], gallery: Gallery
 ) -> NDArray[np.bool_]:
@@ -139,7 +134,7 @@ def _moved(chosen: NDArray[np.bool_], old: Gallery, new: Gallery) -> NDArray[np.
 
 def show(field: Field, pictures: list[str]) -> list[Card]:
     """A card for each of these that is still in the archive."""
-    model = field.learner.latest or field.learner.model()  # so that scrolling waits for no refit
+    model = field.learner.model_to_show_by()
     return cards(field, model, model.gallery.present(pictures[:MOST_LISTED]))
 
 
@@ -152,7 +147,7 @@ class Comparison:
 
 
 def compare(field: Field, picture: str) -> Comparison:
-    model = field.learner.latest or field.learner.model()
+    model = field.learner.model_to_show_by()
     if picture in field.checks.hidden() or picture not in model.gallery.positions:
         return Comparison([], {})
     gallery, labels = model.gallery, field.labels
@@ -192,7 +187,7 @@ def near_copies(field: Field, start: int = 0, seconds: float | None = None) -> C
         seconds: How long to wait. If they are not found by then the result is None, and the
             search goes on for the next call.
     """
-    field.project.whole()
+    field.project.whole(is_sampled=True)
     model = field.learner.model()
     gallery = model.gallery
     search = field.learner.cached("copies", gallery, lambda: _search(gallery))
@@ -209,12 +204,11 @@ def near_copies(field: Field, start: int = 0, seconds: float | None = None) -> C
 def _search(gallery: Gallery) -> Future[list[list[str]]]:
     from shotfit.archive.duplicates import find_duplicates
 
-    files, found = gallery.every_file, Future[list[list[str]]]()
-    inside = [at for at, path in enumerate(files.paths) if path not in gallery.outside]
+    found = Future[list[list[str]]]()
 
     def search() -> None:
         try:
-            found.set_result(find_duplicates(files.subset(inside)))
+            found.set_result(find_duplicates(gallery.every_file()))
         except Exception as error:
             found.set_exception(error)
 
@@ -223,7 +217,7 @@ def _search(gallery: Gallery) -> Future[list[list[str]]]:
 
 
 def _warning(field: Field, words: str) -> str:
-    if not words or field.project.library.encoder.backbone.can_read(words):
+    if not words or field.project.library.backbone.can_read(words):
         return ""
     return (
         "The model cannot read these words, so the matches mean little. Use English, or press "

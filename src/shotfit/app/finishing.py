@@ -27,11 +27,10 @@ def outlook(project: Project) -> dict[str, Any]:
     """For each field: the pictures whose guess could be used unchecked, and where to sort them."""
     gallery, fields = project.whole(), {}
     for field in project.fields():
-        rows = (row for row in field.rows(unchecked=True) if row.reason == "unchecked")
-        pictures = {gallery.held[r.path].picture for r in rows if r.path in gallery.held}
+        states = field.states(field.learner.whole_model(), is_blind=False)
         folder = _sorted_folder(field)
         fields[field.id] = {
-            "unchecked": len(pictures),
+            "unchecked": int((states.is_left & states.having("sure")).sum()),
             "folder": str(folder),
             "is_sorted": sorting.is_sorted_folder(folder),
         }

@@ -78,7 +78,8 @@ def _cached(field: Field) -> dict[str, Any]:
         if (check := field.checks.progress()) and check.passed is None:
             check = replace(check, right=0)  # It would give the guesses away.
         now: dict[str, Any] = {"id": field.id, "name": field.name, "multiple": field.multiple}
-        now |= {"check": check, "has_model": bool(latest and latest.predictor)}
+        newest = latest or scored
+        now |= {"check": check, "has_model": bool(newest and newest.can_guess)}
         # A large archive is usable before it is scored.
         if model := scored or latest:
             now |= _standing(field, model, model is scored, is_settled)

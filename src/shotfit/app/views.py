@@ -13,6 +13,7 @@ from shotfit.project import Field, Project
 from shotfit.project.colleagues import objections
 from shotfit.project.guesses import Look, State
 from shotfit.project.labels import Labels
+from shotfit.project.questions import askable
 
 if TYPE_CHECKING:
     from shotfit.project.model import Model
@@ -79,7 +80,7 @@ def cards(field: Field, model: "Model", positions: Sequence[int]) -> list[Card]:
 def questions(field: Field, count: int = 12) -> list[Card]:
     """The pictures most worth labelling now, the best first."""
     _check_count(count)
-    model = field.learner.model()
+    model = field.learner.model_to_ask_by()
     return cards(field, model, model.worth_asking(count, field.settled(model.gallery)))
 
 
@@ -93,7 +94,7 @@ def show_in_all(project: Project, pictures: list[str]) -> list[dict[str, Any]]:
     """Each of these that is still in the archive, with its card in every field."""
     found: dict[str, dict[int, Card]] = {picture: {} for picture in pictures[:MOST]}
     for field in (fields := project.fields()):
-        model = field.learner.model()
+        model = field.learner.model_to_ask_by()
         for card in cards(field, model, model.gallery.present(found)):
             found[card.id][field.id] = card
     whole = (own for own in found.values() if len(own) == len(fields))
@@ -102,15 +103,16 @@ def show_in_all(project: Project, pictures: list[str]) -> list[dict[str, Any]]:
 
 def groups(field: Field, passed: list[str] | None = None) -> list[list[Card]]:
     """Groups of look-alike pictures to name, with none that is decided or was `passed` over."""
-    model = field.learner.model()
-    taken = [*field.settled(model.gallery), *model.gallery.present(passed or ())]
-    among = np.setdiff1d(np.arange(len(model.gallery)), taken).tolist()
+    model = field.learner.model_to_ask_by()
+    is_wanted = askable(field, model.gallery)
+    is_wanted[model.gallery.present(passed or ())] = False
+    among = np.flatnonzero(is_wanted)
     return [cards(field, model, group) for group in model.alike(GROUPS, GROUP_SIZE, among)]
 
 
 def wall(field: Field, class_id: int) -> dict[str, Any]:
     """The first of the pictures that the model puts in a class, least sure first."""
-    positions = field.least_sure(model := field.learner.whole_model(), class_id)
+    positions = field.least_sure(model := field.learner.model_to_list_by(), class_id)
     return {"cards": cards(field, model, positions[:MOST]), "total": len(positions)}
 
 
@@ -121,7 +123,7 @@ def keyword_wall(field: Field, keyword: int) -> dict[str, Any]:
     Then come the most doubtful, by turns one that the model gives the keyword and one that it does
     not: going down from the likeliest would teach nothing for many screens.
     """
-    model, taught = field.learner.whole_model(), field.labels.taught
+    model, taught = field.learner.model_to_list_by(), field.labels.taught
     unasked = field.unasked(model, keyword)
     if not (order := [at for at in unasked if model.gallery.ids[at] in taught]):
         is_given = field.states(model).having_class(keyword)
@@ -136,7 +138,7 @@ def keyword_wall(field: Field, keyword: int) -> dict[str, Any]:
 
 def second_looks(field: Field) -> list[Card]:
     """Labels that a colleague disputes, those whose files changed, and those that look mistaken."""
-    model = field.learner.model()
+    model = field.learner.model_to_ask_by()
     disputed, changed = objections(field.labels), field.changed(model.gallery)
     doubts = field.doubted(model) | changed
     positions = model.gallery.present(dict.fromkeys([*disputed, *changed, *doubts]))[:MOST]
@@ -162,7 +164,7 @@ def second_looks(field: Field) -> list[Card]:
 
 def to_answer(field: Field) -> list[Card]:
     """The next few pictures of the check, without the model's guesses."""
-    gallery = (field.learner.latest or field.learner.model()).gallery
+    gallery = field.learner.model_to_show_by().gallery
     places = gallery.present(field.checks.awaited())[:_AHEAD]
     return [Card(gallery.ids[at], gallery.pictures.paths[at], state="checking") for at in places]
 

@@ -26,8 +26,8 @@ def descriptors(layers: Sequence[Matrix]) -> Matrix:
         centred = layer - layer.mean(0)
         variances = np.einsum("ij,ij->j", centred, centred)
         centred /= np.sqrt(variances + np.median(variances) + 1e-12)
-        parts.append(_unit(centred) * np.float32(_DEEPER ** (depth / 2)))
-    return _unit(np.concatenate(parts, 1))
+        parts.append(unit(centred) * np.float32(_DEEPER ** (depth / 2)))
+    return unit(np.concatenate(parts, 1))
 
 
 def distances(pool: Matrix, others: Matrix) -> Matrix:
@@ -71,6 +71,22 @@ def most_useful(layers: Sequence[Matrix], doubt: Matrix) -> Iterable[int]:
     return herd(distances(pool, pool), to_labelled, doubt)
 
 
-def _unit(rows: Matrix) -> Matrix:
+def thinned(
+    doubt: Matrix, size: int, random: np.random.Generator
+) -> tuple[NDArray[np.intp], Matrix]:
+    """A smaller pool that stands for this one: its places, and the doubts to count them by.
+
+    The doubtful are the likelier to stay, and each counts for those like it that do not (priority
+    sampling: Duffield, Lund and Thorup, 2007). So each gain in `herd` is the same on average.
+    """
+    weights = doubt + np.float32(_LEAST_DOUBT)
+    priorities = weights / (1 - random.random(len(doubt), np.float32))
+    order = np.argsort(-priorities)
+    kept, least = np.sort(order[:size]), priorities[order[size:]].max(initial=0)
+    return kept, np.maximum(weights[kept], least) - np.float32(_LEAST_DOUBT)
+
+
+def unit(rows: Matrix) -> Matrix:
+    """The same rows, scaled in place to a length of 1."""
     rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows) + 1e-12)[:, None]
     return rows

@@ -68,7 +68,9 @@ def _candidates(
     # picture's features.
     positions = [pictures.positions[path] for path in paths]
     chunks = (positions[at : at + _BATCH] for at in range(0, len(paths), _BATCH))
-    features = torch.cat([normalize(pictures.features(chunk).pooled) for chunk in chunks])
+    features = torch.cat(
+        [normalize(pictures.features(chunk, tapped=False).pooled) for chunk in chunks]
+    )
     outlines = torch.cat([outline(batch) for batch in sketches.split(_BATCH)])
     pairs = {(a, b) for a, b in close_pairs(outlines, _CANDIDATES).tolist()}
     for first, second in close_pairs(features, _CANDIDATES).tolist():

@@ -46,11 +46,17 @@ def file_query(encoder: Encoder, examples: Sequence[Path]) -> Tensor:
     return picture_query(Features.joined(torch.cat(pooled), {}))
 
 
+def cosines(pictures: Pictures, query: Tensor) -> Tensor:
+    """Of each picture to the query."""
+    parts = [unit(chunk.pooled) @ query for chunk in pictures.chunks(tapped=False)]
+    return torch.cat(parts) if parts else torch.empty(0)
+
+
 def matches(pictures: Pictures, query: Tensor, label: str, top: int) -> list[Row]:
     """The closest first, with the cosine as confidence. They are unsure: a match is no label."""
     if not pictures:
         raise ShotfitError("None of the images could be read, so there is nothing to search.")
-    cosines = torch.cat([unit(chunk.pooled) @ query for chunk in pictures.chunks()])
-    closest = cosines.argsort(descending=True, stable=True)[:top]
-    scores = zip(closest.tolist(), cosines[closest].clamp(0, 1).tolist(), strict=True)
+    closeness = cosines(pictures, query)
+    closest = closeness.argsort(descending=True, stable=True)[:top]
+    scores = zip(closest.tolist(), closeness[closest].clamp(0, 1).tolist(), strict=True)
     return [Row(pictures.paths[position], label, score, "unsure") for position, score in scores]

@@ -1,14 +1,12 @@
-"""What to label next, and groups of look-alike pictures to start from."""
+"""What to label next, for a command or a script that has no project."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from shotfit.archive import coverage
+from shotfit.archive.choosing import Positions, doubt_of_classes, doubt_of_keywords, worth_labelling
 from shotfit.backbones import Backbone, load_backbone
 from shotfit.common.defaults import BACKBONE, SUGGESTIONS
 from shotfit.common.errors import ShotfitError
@@ -23,20 +21,14 @@ from shotfit.fitting.keywords import learn_keywords
 from shotfit.fitting.learning import learn_from_index
 from shotfit.images.decoding import name_of
 from shotfit.images.walking import identity
-from shotfit.matching.bursts import bursts
 from shotfit.predictions.rows import Row
 from shotfit.scoring.keywords import score_keywords
 from shotfit.scoring.predictor import Predictor
 from shotfit.scoring.scores import score_pictures
-from shotfit.training.contract import unit
 
 __all__ = ["suggestions"]
 
 GUESSES = 3  # for each suggested picture
-# Another frame of a picture's burst is among so many nearest to it, and at least this near.
-_MOST_FRAMES, _FRAMES_COSINE = 8, 0.85
-
-Positions = Sequence[int] | NDArray[np.intp]
 
 
 def suggestions(
@@ -107,71 +99,17 @@ def suggest(
     predictor: Predictor | None = None,
     passed: Positions = (),
 ) -> list[int]:
-    """The positions most worth labelling next, the best first. Those `passed` are never offered.
+    """`worth_labelling`, by the doubts of this predictor. Without one, all are as doubtful."""
 
-    Frames of a burst that has been offered or labelled come last, and only those that may be such
-    are opened. A large archive is sampled, anew for each number of labels, so the time does not
-    grow with it.
-    """
-    known = np.asarray(labelled, np.intp)
-    is_taken = np.isin(pictures.places, pictures.places[np.append(known, passed).astype(np.intp)])
-    waiting = np.random.default_rng(len(known)).permutation(_distinct(pictures, ~is_taken))
-    chosen: list[int] = []
-    for start in range(0, len(waiting), coverage.POOL):
-        if len(chosen) == count:
-            break
-        pool = np.sort(waiting[start : start + coverage.POOL])
-        places = np.concatenate([pool, known, np.array(chosen, np.intp)])
-        layers = _layers(pictures, places)
-        order = coverage.most_useful(layers, _doubt(pictures.subset(pool), predictor))
-        paths, taken = pictures.subset(places).paths, range(len(pool), len(places))
-        chosen += pool[_one_a_burst(order, count - len(chosen), taken, paths, layers[0])].tolist()
-    return chosen
+    def doubt_of(pool: NDArray[np.intp]) -> NDArray[np.float32]:
+        if predictor is None:
+            return np.ones(len(pool), np.float32)
+        some = pictures.subset(pool)
+        if predictor.multi_label:
+            return doubt_of_keywords(score_keywords(predictor, some).probabilities)
+        return doubt_of_classes(score_pictures(predictor, some, top=2).probabilities.numpy())
 
-
-def _one_a_burst(
-    order: Iterable[int],
-    count: int,
-    taken: Iterable[int],
-    paths: Sequence[str],
-    pooled: coverage.Matrix,
-) -> list[int]:
-    """The first `count` in `order`, with those of an earlier one's burst put off."""
-    waiting, earlier = iter(order), set(taken)
-    fresh: list[int] = []
-    repeats: list[int] = []
-    while len(repeats) < _MOST_FRAMES * count and (some := [*islice(waiting, count - len(fresh))]):
-        near: dict[int, set[int]] = {}
-        for at, cosines in zip(some, pooled[some] @ pooled.T, strict=True):
-            close = np.flatnonzero(cosines > _FRAMES_COSINE)
-            ranked = close[np.argsort(-cosines[close])[:_MOST_FRAMES]].tolist()
-            near[at] = earlier.intersection(ranked)
-            earlier.add(at)
-        opened = sorted({each for at in some if near[at] for each in (at, *near[at])})
-        burst = dict(zip(opened, bursts([paths[at] for at in opened]), strict=True))
-        for at in some:
-            (repeats if any(burst[at] == burst[other] for other in near[at]) else fresh).append(at)
-    return [*fresh, *repeats][:count]
-
-
-def look_alikes(
-    pictures: Pictures, groups: int, size: int, *, among: Positions | None = None
-) -> list[list[int]]:
-    """Up to `groups` separate groups of up to `size` similar pictures, the most typical first."""
-    is_wanted = np.full(len(pictures), among is None)
-    is_wanted[np.asarray([] if among is None else among, np.intp)] = True
-    pool = np.random.default_rng(0).permutation(_distinct(pictures, is_wanted))[: coverage.POOL]
-    if not len(pool):
-        return []
-    described = coverage.descriptors(_layers(pictures, pool))
-    apart, alike = coverage.distances(described, described), np.ones(len(pool), np.float32)
-    centres = list(islice(coverage.herd(apart, np.inf * alike, alike), groups))
-    homes = apart[centres].argmin(0)
-    nearest = (np.argsort(apart[centre], kind="stable") for centre in centres)
-    found = [
-        pool[order[homes[order] == home][:size]].tolist() for home, order in enumerate(nearest)
-    ]
-    return list(filter(None, found))
+    return worth_labelling(pictures, count, doubt_of, labelled, passed)
 
 
 def _learned(
@@ -184,28 +122,3 @@ def _learned(
     targets = {at: data.targets[number] for at, number in numbers.items()}
     can_learn = len(set(targets.values())) > 1
     return learn_from_index(backbone, pictures, data.classes, targets) if can_learn else None
-
-
-def _distinct(pictures: Pictures, is_wanted: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """The wanted positions, with one of each set of identical files."""
-    positions = np.flatnonzero(is_wanted)
-    return positions[np.unique(pictures.places[positions], return_index=True)[1]]
-
-
-def _layers(pictures: Pictures, positions: Positions) -> list[coverage.Matrix]:
-    features = pictures.features(positions)
-    return [layer.numpy() for layer in (unit(features.pooled), *features.tapped.values())]
-
-
-def _doubt(pool: Pictures, predictor: Predictor | None) -> coverage.Matrix:
-    """From 0 to 1. With one class a picture, one less the lead of the likeliest over the next."""
-    if predictor is None:
-        return np.ones(len(pool), np.float32)
-    if predictor.multi_label:
-        chances = score_keywords(predictor, pool).probabilities
-        # A doubt about a rare keyword counts for more, since it has fewer pictures to learn from.
-        doubt: coverage.Matrix = (chances * (1 - chances)) @ (1 + chances.sum(0)) ** -0.5
-        doubt /= doubt.max(initial=1e-12)
-        return doubt
-    best, second = score_pictures(predictor, pool, top=2).probabilities.T
-    return torch.sub(1, best - second).numpy()

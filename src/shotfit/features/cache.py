@@ -1,4 +1,4 @@
-"""The one store of frozen image features, so that an archive is encoded once."""
+"""Frozen image features that every command shares, so that an archive is encoded once."""
 
 import hashlib
 import os
@@ -17,8 +17,7 @@ from shotfit.common.streams import batches
 LIMIT_BYTES = 4 * 2**30
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS features (key BLOB NOT NULL UNIQUE, value BLOB NOT NULL)"
-_PINS = "CREATE TABLE IF NOT EXISTS pins (project BLOB PRIMARY KEY, size INT, parts, digests)"
-DIGEST = 32  # bytes
+_PROJECTS = "CREATE TABLE IF NOT EXISTS projects (path BLOB PRIMARY KEY)"
 _USED_BYTES = """
     SELECT (page_count - freelist_count) * page_size
     FROM pragma_page_count, pragma_freelist_count, pragma_page_size
@@ -80,18 +79,19 @@ class FeatureCache:
         found = self.find([key := key_of(b"model", model)])
         return found[key].decode().split("\n") if found else []
 
-    def pin(self, project: Path, size: int, parts: Sequence[str], digests: Iterable[bytes]) -> None:
-        """While the project's file is there, keep these features, in `size` more bytes of room."""
-        if not self._has_failed:
-            with self._giving_up_on_failure(), self._connected() as database:
-                row = os.fsencode(project), size, "\n".join(parts), b"".join(digests)
-                database.execute("REPLACE INTO pins VALUES (?, ?, ?, ?)", row)
+    def note_project(self, project: Path) -> None:
+        """Lets an archive that has moved far away be told of its project."""
+        with self._giving_up_on_failure(), self._connected() as database:
+            database.execute("INSERT OR IGNORE INTO projects VALUES (?)", (os.fsencode(project),))
 
     def projects(self) -> list[Path]:
-        """Those that have pinned features, and are still there."""
+        """Those that have been noted, and are still there."""
         if self.path.exists():
             with self._giving_up_on_failure(), self._connected() as database:
-                return [Path(os.fsdecode(project)) for project in _pinned_sizes(database)]
+                paths = (
+                    os.fsdecode(path) for (path,) in database.execute("SELECT * FROM projects")
+                )
+                return list(map(Path, filter(os.path.lexists, paths)))
         return []
 
     def writer(
@@ -99,22 +99,20 @@ class FeatureCache:
     ) -> Callable[[Mapping[bytes, bytes]], None]:
         """Stores the entries of one pass over some images.
 
-        A full cache drops its oldest entries, but none that is pinned, or that the pass has stored
-        or has `needed`. Once only those are left it takes no more, so an archive larger than the
-        cache finds most of it useful the next time.
+        A full cache drops its oldest entries, but none that the pass has stored or has `needed`.
+        Once only those are left it takes no more, so an archive larger than the cache finds most
+        of it useful the next time.
         """
         first: int | None = None  # the row at which this pass's entries begin
         spare: Iterator[list[tuple[int]]] | None = None
-        limit = self.limit
 
         def has_room(database: sqlite3.Connection) -> bool:
-            nonlocal first, spare, limit
+            nonlocal first, spare
             if first is None:
                 (first,) = database.execute(_NEXT_ROW).fetchone()
-                limit += sum(_pinned_sizes(database).values())
-            while database.execute(_USED_BYTES).fetchone()[0] > limit:
+            while database.execute(_USED_BYTES).fetchone()[0] > self.limit:
                 if spare is None:
-                    kept = set(_select(database, "rowid", chain(needed(), _pinned(database))))
+                    kept = set(_select(database, "rowid", needed()))
                     rows = database.execute("SELECT rowid FROM features WHERE +rowid < ?", (first,))
                     oldest = sorted(row for row in rows if row not in kept)
                     spare = batches(oldest, 1 + len(oldest) // 10)
@@ -140,7 +138,7 @@ class FeatureCache:
         with self._lock, closing(sqlite3.connect(self.path, timeout=60)) as database, database:
             database.execute("PRAGMA page_size = 16384")  # five features a page, with little waste
             database.execute(_SCHEMA)
-            database.execute(_PINS)
+            database.execute(_PROJECTS)
             yield database
 
     @contextmanager
@@ -153,19 +151,6 @@ class FeatureCache:
                 f"Going on without the feature cache {self.path} ({error}). It only spares "
                 "reading pictures twice, and is safe to delete."
             )
-
-
-def _pinned_sizes(database: sqlite3.Connection) -> dict[bytes, int]:
-    sizes = database.execute("SELECT project, size FROM pins")
-    return {project: size for project, size in sizes if os.path.lexists(project)}
-
-
-def _pinned(database: sqlite3.Connection) -> Iterator[bytes]:
-    for project in _pinned_sizes(database):
-        query = "SELECT parts, digests FROM pins WHERE project = ?"
-        parts, digests = database.execute(query, (project,)).fetchone()
-        for at in range(0, len(digests), DIGEST):
-            yield from (key_of(digests[at : at + DIGEST], part) for part in parts.split("\n"))
 
 
 def _select(database: sqlite3.Connection, columns: str, keys: Iterable[bytes]) -> Iterator[Any]:

@@ -1,7 +1,7 @@
 """How features were computed. Two features can be compared only if this is the same."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
@@ -38,6 +38,14 @@ class Encoding:
         """The middle blocks that the default method reads. A ResNet has none."""
         depth = self.shape.depth if self.shape else 0
         return tuple(sorted({depth * sixths // 6 for sixths in _TAP_SIXTHS} - {0}))
+
+    @property
+    def kind(self) -> str:
+        """The same for features that may be in one fit. Projects store it.
+
+        Beside int8's own rounding, it hardly matters whether the rest was in bf16 or fp32.
+        """
+        return (replace(self, dtype=torch.float32) if self.is_int8 else self).part()
 
     def part(self, view: str = "plain", tap: int | None = None) -> str:
         """Names the pooled feature, or one tap, of one view. Users' caches hold these names."""

@@ -32,16 +32,20 @@ class Check:
         Args:
             count: Give this many, though the check may end before it has needed them all.
         """
-        gallery, checks = self._field.project.whole(), self._field.checks
-        if self._sample().verdict:
-            return []
-        places = gallery.present(checks.awaited() if count is None else checks.upcoming(count))
-        if not gallery.present(checks.awaited()):
+        project, checks = self._field.project, self._field.checks
+
+        def next_ones(_: object) -> list[str]:
+            if self._sample().verdict:
+                return []
+            return checks.awaited() if count is None else checks.upcoming(count)
+
+        pictures, gallery = project.checked(next_ones), project.whole(is_sampled=True)
+        if not (self._sample().verdict or gallery.present(checks.awaited())):
             raise ShotfitError(
                 "The check's next pictures cannot be reached. Connect their drive, or fetch them "
                 "from the cloud."
             )
-        return [gallery.pictures.paths[at] for at in places]
+        return [gallery.pictures.paths[at] for at in gallery.present(pictures)]
 
     def answer(self, labels: Mapping[StrPath, Given]) -> None:
         """Answer for some of those files. The answers are labels too, as from `Field.label`."""

@@ -21,10 +21,11 @@ from numpy.typing import NDArray
 
 from shotfit.archive.audit.sequential import Outcome, Terms, risk_of
 from shotfit.common.errors import ShotfitError
+from shotfit.project.gallery import Gallery
 from shotfit.project.guesses import NO_CLASS, Promise
 from shotfit.project.history import History
 from shotfit.project.labels import Labels, now
-from shotfit.project.library import Gallery, Library
+from shotfit.project.library import Library
 from shotfit.project.samples import (
     Answer,
     Guess,

@@ -14,6 +14,7 @@ from shotfit.archive.audit.sequential import Plan
 from shotfit.common.errors import ShotfitError, unknown
 from shotfit.common.files import StrPath
 from shotfit.common.labels import Label, as_label
+from shotfit.common.streams import batches
 from shotfit.datasets.classes import Class
 from shotfit.datasets.dataset import Dataset
 from shotfit.datasets.projects import NONE
@@ -25,11 +26,11 @@ from shotfit.project.checks import Checks, check_target
 from shotfit.project.colleagues import Answered, Disagreement
 from shotfit.project.drafts import Draft, Given
 from shotfit.project.findings import Finding, Summary
+from shotfit.project.gallery import Gallery
 from shotfit.project.guesses import STATES, Counts, Guesses, Look, States
 from shotfit.project.head_start import Taken
 from shotfit.project.labels import Labels
 from shotfit.project.learner import Learner
-from shotfit.project.library import Gallery
 from shotfit.project.samples import Guess
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from shotfit.project.project import Project
 
 TARGETS = 0.99, 0.98, 0.95, 0.9, 0.8  # that the user is offered
+_SLICE = 4096  # pictures whose looks are in memory at once
 
 
 class Field:
@@ -54,7 +56,8 @@ class Field:
     def __init__(self, project: "Project", id: int) -> None:
         self.project, self.id = project, id
         self.checks = self._CHECKS(project.history, project.library, id)
-        self.learner = Learner(project.library, self.checks.labels)
+        guesses = project.database.side / f"guesses-{id}.npz"
+        self.learner = Learner(project.library, self.checks.labels, guesses)
 
     @property
     def name(self) -> str:
@@ -182,7 +185,7 @@ class Field:
             self._begin(target)
         if samples := self.checks.samples():
             return Check(self, samples[-1].id)
-        if self.learner.model().predictor is None:
+        if not self.learner.model().can_guess:
             raise ShotfitError(f"There is nothing to check yet. {self._TO_START}")
         raise ShotfitError("No picture is left that the model has a guess for, so none is checked.")
 
@@ -295,24 +298,29 @@ class Field:
             if own.class_id == model.labelled[at] and not own.is_firm
         }
 
-    def settled(self, gallery: Gallery) -> list[int]:
+    def settled(self, gallery: Gallery) -> NDArray[np.intp]:
         """The positions not to ask about."""
-        settled: list[int] = np.flatnonzero(~questions.askable(self, gallery)).tolist()
-        return settled
+        return np.flatnonzero(~questions.askable(self, gallery))
 
     def looks(self, model: "Model", positions: Sequence[int]) -> list[Look]:
         """What may be shown of these pictures, which is no guess that the open check is about."""
-        return self.snapshot(model, positions, model.guesses(positions))[1]
+        return list(self.snapshot(model, positions, model.guesses(positions))[1])
 
     def snapshot(
         self, model: "Model", positions: Sequence[int], said: Guesses, is_blind: bool = True
-    ) -> tuple[Labels, list[Look]]:
+    ) -> tuple[Labels, Iterator[Look]]:
         """The looks, given the guesses for these pictures, and the labels of the same moment."""
         with self.project.database.lock:
             labels, assured = self.labels, self.checks.assured(model.gallery, positions)
             hidden = self.checks.hidden() if is_blind else ()
-        every = self._looks(model.gallery, positions, said, labels, assured)
-        return labels, [own.blind() if own.id in hidden else own for own in every]
+
+        def looks() -> Iterator[Look]:
+            for numbers in batches(range(len(positions)), _SLICE):
+                some = [positions[number] for number in numbers]
+                for own in self._looks(model.gallery, some, said.at(numbers), labels, assured):
+                    yield own.blind() if own.id in hidden else own
+
+        return labels, looks()
 
     def states(self, model: "Model", is_scored: bool = True, is_blind: bool = True) -> States:
         gallery, hidden = model.gallery, self.checks.hidden() if is_blind else ()

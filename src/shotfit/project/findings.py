@@ -7,9 +7,9 @@ from typing import Literal
 from shotfit.archive.audit.bounds import ASSURANCE
 from shotfit.datasets.projects import NONE
 from shotfit.project.checks import Checks
+from shotfit.project.gallery import Gallery
 from shotfit.project.guesses import NO_CLASS, Counts, Promise, States
 from shotfit.project.labels import counted
-from shotfit.project.library import Gallery
 from shotfit.project.samples import Sample
 
 METHOD = (

@@ -113,6 +113,7 @@ def adopt(database: Database, given: Sequence[Path]) -> list[Path]:
     if folders != had or has_moved:
         _restrict(database, folders)
         with database.writing(False, folders=list(map(str, folders)), path=str(path)) as connection:
+            database.cache.pop("files", None)
             files = [file for (file,) in connection.execute("SELECT path FROM files")]
             renamed = [(os.fsencode(now_at(os.fsdecode(file))), file) for file in files]
             connection.executemany("UPDATE OR REPLACE files SET path = ? WHERE path = ?", renamed)
@@ -172,6 +173,12 @@ def _successor(connection: sqlite3.Connection, old: Path, among: Sequence[Path])
 
 def _shares(connection: sqlite3.Connection, folder: Path, old: Path | None) -> float:
     """About what share of a folder's pictures the project met within `old`, or met anywhere."""
+    sample = list(islice(images_under(folder), _SAMPLE))
+    query = "SELECT count(*) FROM files WHERE path = ? AND stamp = ?"
+    keys = ((os.fsencode(file), str(stamp_of(file))) for file in sample if old in (None, folder))
+    same = sum(connection.execute(query, key).fetchone()[0] for key in keys)
+    if 2 * same > len(sample):
+        return float(same / len(sample))  # as it mostly is, and then a large project is not read
     rows = connection.execute("SELECT path, picture, size, stamp FROM files")
     met = {os.fsdecode(path): facts for path, *facts in rows}
     if not (pictures := {own[0] for f, own in met.items() if old is None or is_within(f, [old])}):
@@ -185,7 +192,7 @@ def _shares(connection: sqlite3.Connection, folder: Path, old: Path | None) -> f
     def share(files: Sequence[Path]) -> float:
         return sum(is_met(str(file)) for file in files) / max(1, min(len(files), len(pictures)))
 
-    if (first := share(list(islice(images_under(folder), _SAMPLE)))) > 0.5:
+    if (first := share(sample)) > 0.5:
         return first
     sieve = Sieve()
     here = list(sieve.under(folder))

@@ -71,7 +71,7 @@ def migrate(
     insert("sqlite_sequence", [("classes", max([0, *made, *state["classes"]]))])
     insert("pictures", ((picture, None, None, None) for picture in pictures))
     insert("hashes", ((picture, picture) for picture in pictures))
-    insert("files", ((path, picture, "", b"", "", size) for picture, path, size in old["files"]))
+    insert("files", ((path, id, "", b"", "", size, None) for id, path, size in old["files"]))
 
     if check:
         stands = _fingerprint(old, check) == check["taught"]
@@ -86,7 +86,7 @@ def migrate(
         for table, rows in _check_tables(check, guesses, answers).items():
             insert(table, rows)
     settings.pop("tuned", None)  # What a tuned model's check assured is among the guesses.
-    settings |= {"written": "migration", "edition": "000000"}
+    settings |= {"written": "migration", "edition": "000000", "precision": "int8"}
     insert("settings", ((name, json.dumps(value)) for name, value in settings.items()))
 
 

@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self, get_args
+from typing import ClassVar, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shotfit.archive.choosing import Positions, doubt_of_classes
 from shotfit.datasets.projects import NONE, SKIPPED
+from shotfit.project.gallery import Gallery
 from shotfit.project.labels import Labels
-from shotfit.project.library import Gallery
 
 TOP = 4  # guesses for each picture
 NO_CLASS = -2
@@ -27,14 +28,25 @@ class Guesses:
     is_sure: NDArray[np.bool_]
     is_like_none: NDArray[np.bool_]
 
+    _BY_PICTURE: ClassVar[tuple[str, ...]] = "classes", "confidences", "is_sure", "is_like_none"
+
     @classmethod
     def none(cls, count: int) -> Self:
         never = np.zeros(count, bool)
         return cls(np.full((count, 1), NO_CLASS), np.zeros((count, 1), np.float32), never, never)
 
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+    def at(self, positions: Positions) -> Self:
+        """A copy of those for some of the pictures."""
+        rows = np.asarray(positions, np.intp)
+        return replace(self, **{name: getattr(self, name)[rows] for name in self._BY_PICTURE})
+
+    def put(self, positions: NDArray[np.intp], some: Self) -> None:
+        for name in self._BY_PICTURE:
+            getattr(self, name)[positions] = getattr(some, name)
+
+    def doubt(self) -> NDArray[np.float32]:
+        """For each picture, from 0 to 1. It is 1 where there is no guess."""
+        return doubt_of_classes(self.confidences)
 
     def states(self) -> NDArray[np.int64]:
         """Places in STATES, as the model alone has them."""

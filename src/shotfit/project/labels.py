@@ -100,6 +100,11 @@ class Labels:
         return max(self.labels[picture], key=lambda own: own.at)
 
     @cached_property
+    def texts(self) -> dict[int, str]:
+        """What a model reads for each class."""
+        return {id: named.text for id, named in self.classes.items()}
+
+    @cached_property
     def decided(self) -> dict[str, int]:
         """Each decided picture's class. It is NONE for one that has all its keywords."""
         firsts = ((picture, each[0].class_id) for picture, each in self.labels.items())
@@ -142,7 +147,7 @@ class Labels:
     @cached_property
     def fingerprint(self) -> str:
         """Changes whenever a model that learns from this might. Projects store it."""
-        texts = sorted((id, named.text) for id, named in self.classes.items())
+        texts = sorted(self.texts.items())
         digest = hashlib.sha256(ascii((texts, sorted(self.taught.items()))).encode())
         if self.multiple:
             pictures = list(self.labels)

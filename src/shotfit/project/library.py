@@ -6,31 +6,34 @@ import time
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
-
+from shotfit.archive.choosing import is_large
 from shotfit.common.errors import ShotfitError, UnreadableImageError
 from shotfit.common.files import StrPath, stamp_of
 from shotfit.common.ordering import shuffled
 from shotfit.common.streams import prefetched
 from shotfit.datasets.projects import pictures_in
+from shotfit.features.matrix import Matrix
 from shotfit.images.identity import picture_hash
 from shotfit.images.pages import warn_of_pages
 from shotfit.images.walking import Sieve
 from shotfit.project import pictures
 from shotfit.project.database import Database
+from shotfit.project.features import Store
 from shotfit.project.folders import check_folders
-from shotfit.project.pictures import File
+from shotfit.project.gallery import Gallery
+from shotfit.project.pictures import File, Place
 
 if TYPE_CHECKING:
+    from shotfit.backbones import Backbone
     from shotfit.features.encoder import Encoded, Encoder
-    from shotfit.features.pictures import Matrix
+
+    Found = tuple[File, Encoded] | str
 
 Result = TypeVar("Result")
 Stage = Literal["loading", "listing", "reading", "done"]
@@ -39,6 +42,8 @@ USABLE = 100  # pictures
 _GROWTH = 1.2  # Each gallery costs a refit, so one is made only when it is this much larger.
 _PER_COMMIT = 32
 _PASSES = 3  # over the folders, while files keep changing under it
+_SAMPLE = 2000  # files, whose stamps speak for those of a large archive
+_MOST_CHANGED = 0.01  # of those, for the last sitting's pictures to be shown at once
 
 
 @dataclass(frozen=True)
@@ -63,56 +68,6 @@ class Pace:
         return (now - began) / (done - at) * (total - done) if now - began >= 2 else None
 
 
-class Gallery:
-    """The pictures at one moment, in order of id. It never changes, so threads can share it.
-
-    Attributes:
-        every_file: The features of each file.
-        pictures: The same with each picture once. Positions are of these.
-        ids: Each picture's id, by position.
-        positions: The reverse.
-        is_inside: False for a labelled example that lies outside the archive's folders.
-    """
-
-    def __init__(self, files: Mapping[str, File], outside: set[str], matrix: "Matrix") -> None:
-        self.held, self.outside = files, outside
-        paths = sorted(files, key=lambda path: (files[path].picture, path in outside, path))
-        self.every_file = matrix.pictures({path: files[path].digest for path in paths})
-        self._files: dict[str, list[int]] = {}
-        for number, path in enumerate(paths):
-            self._files.setdefault(files[path].picture, []).append(number)
-        self.ids = list(self._files)
-        self.positions = {id: position for position, id in enumerate(self.ids)}
-        self.pictures = self.every_file.subset([own[0] for own in self._files.values()])
-        self.is_inside = np.array([path not in outside for path in self.pictures.paths], bool)
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    def is_of(self, files: Mapping[str, File], outside: set[str]) -> bool:
-        now, before = (
-            {p: (f.picture, f.digest) for p, f in own.items()} for own in (files, self.held)
-        )
-        return now == before and outside == self.outside
-
-    def position(self, picture: str) -> int:
-        if picture not in self.positions:
-            raise ShotfitError("That picture is no longer in the archive. Reload the page.")
-        return self.positions[picture]
-
-    def present(self, pictures: Iterable[str]) -> list[int]:
-        """The positions of those of the pictures that are here."""
-        return [self.positions[picture] for picture in pictures if picture in self.positions]
-
-    def files(self, picture: str) -> list[str]:
-        self.position(picture)
-        return [self.every_file.paths[number] for number in self._files[picture]]
-
-    @cached_property
-    def ranks_by_path(self) -> NDArray[np.intp]:
-        return np.argsort(sorted(range(len(self)), key=self.pictures.paths.__getitem__))
-
-
 class Library:
     """Keeps `gallery` in step with `folders`.
 
@@ -123,7 +78,7 @@ class Library:
         passed_over: Sentences about the files that are not read.
         is_behind: Whether a file is known to have changed since it was read.
         may_download: Turning it off cancels a download of the backbone.
-        lock: To hold while using torch.
+        starting: Held while the backbone loads.
     """
 
     def __init__(
@@ -135,14 +90,22 @@ class Library:
         self.in_cloud: dict[str, str | None] = {}
         self.passed_over = ""
         self.lacks_folders = self.is_behind = self._has_missed = False
-        self.lock: AbstractContextManager[object] = nullcontext()
-        self._database, self._backbone, self._settings = database, backbone, (device, precision)
-        self._matrix: Matrix | None = None
+        self.starting = threading.RLock()
+        self._database, self._store = database, Store(database, backbone, device, precision)
         self._stamps: dict[str, str] = {}
         self._loads = database.loads
         self.may_download = True
         self._progress = Progress()
         self._executor, self._thread = ThreadPoolExecutor(1), threading.local()
+
+    def close(self) -> None:
+        """Let go of the features' file, and drop from it the rows of files that have changed."""
+        wanted = None
+        with suppress(ShotfitError):  # The project's drive is away.
+            if self.is_whole:
+                wanted = {file.digest for file in pictures.recorded(self._database).values()}
+        if self._store.matrix is not None:
+            self._store.matrix.close(wanted)
 
     def compute_here(self) -> None:
         """From now on the calling thread does its own work, and nobody queues behind it."""
@@ -152,17 +115,27 @@ class Library:
         """Do it on the one thread for torch: each thread would hoard the memory that it frees."""
 
         def locked() -> Result:
-            with self.lock:
+            with encoder.backbone.lock if (encoder := self._store.encoder) else nullcontext():
                 return work()
 
         is_here = hasattr(self._thread, "computes")
         return locked() if is_here else self._executor.submit(locked).result()
 
     @property
-    def encoder(self) -> "Encoder":
-        if self._matrix is None:
-            raise ShotfitError("shotfit is still starting. Try again in a moment.")
-        return self._matrix.encoder
+    def is_open(self) -> bool:
+        return self._store.encoder is not None
+
+    @property
+    def backbone(self) -> "Backbone":
+        """Once it has been loaded, which is waited for."""
+        with self.starting:
+            if self._store.encoder is None:
+                raise ShotfitError("The model has not been loaded yet. Try again in a moment.")
+            return self._store.encoder.backbone
+
+    def gallery_to_learn(self) -> Gallery | None:
+        """`gallery`, once its features are known to be those that the backbone gives."""
+        return self.gallery if self.gallery is not None and self.backbone else None
 
     @property
     def progress(self) -> Progress:
@@ -174,9 +147,14 @@ class Library:
         is_current = self._loads == self._database.loads and not self.is_behind
         return is_current and self._progress.stage == "done"
 
-    def is_current(self) -> bool:
-        """The same, after a look at each file's stamp."""
-        return self.is_whole and all(s == str(stamp_of(p)) for p, s in self._stamps.items())
+    def is_current(self, is_sampled: bool = False) -> bool:
+        """The same, after a look at each file's stamp, or at a sample of a large archive's."""
+        paths = _sample(self._stamps) if is_sampled else self._stamps
+        return self.is_whole and self.are_unchanged(paths)
+
+    def are_unchanged(self, paths: Iterable[str]) -> bool:
+        stamps = self._stamps
+        return all(stamps.get(path) == str(stamp_of(path)) for path in paths)
 
     def file_of(self, picture: str) -> str:
         """A file that holds the picture at this moment."""
@@ -201,114 +179,131 @@ class Library:
         with self._database.reading() as connection:
             return next(filter(gallery.positions.__contains__, pictures_in(connection, path)), None)
 
+    def recall(self) -> None:
+        """Start from a large archive's pictures of the last sitting, unless many have changed.
+
+        It walks no folder and needs no backbone. Until `read` has ended, the gallery is not whole.
+        """
+        known = pictures.recorded(self._database)
+        if self.lacks_folders or not is_large(known) or not (matrix := self._store.recall()):
+            return
+        places = pictures.places(self._database)
+        in_cloud = {path: known[path].picture for path in places if places[path] == "cloud"}
+        files = {
+            path: file
+            for path, file in known.items()
+            if places.get(path) != "away" and file.digest in matrix.places
+        }
+        tried = [path for path in _sample(files) if path not in in_cloud]
+        changed = sum(files[path].stamp != str(stamp_of(path)) for path in tried)
+        if tried and changed <= _MOST_CHANGED * len(tried):
+            self.in_cloud = dict(in_cloud)
+            self.gallery = Gallery(files, {p for p in places if places[p] == "outside"}, matrix)
+
+    def open(self) -> tuple["Encoder", Matrix]:
+        """Load the backbone, unless that has been done."""
+        from shotfit.backbones.hub import reporting_downloads
+
+        with self.starting:
+            if not self.is_open:
+                self._progress = Progress()
+                with reporting_downloads(self._downloaded):
+                    self._store.open()
+            encoder, matrix = self._store.encoder, self._store.matrix
+            assert encoder is not None and matrix is not None  # noqa: PT018
+            if self.gallery and self.gallery.pictures.stored is not matrix:
+                self.gallery = None  # The recalled features are of another kind.
+            return encoder, matrix
+
     def read(self) -> Iterator[Progress]:
         """Take in what is new, changed or moved, and pause after each file."""
-        self._matrix = self._matrix or self._open()
+        encoder, matrix = self.open()
         for _ in range(_PASSES):
-            yield from self._read(self._matrix)
+            yield from self._read(encoder, matrix)
             if not self._has_missed:
                 return
 
-    def _read(self, matrix: "Matrix") -> Iterator[Progress]:
+    def _read(self, encoder: "Encoder", matrix: Matrix) -> Iterator[Progress]:
         self._progress, self._loads = Progress("listing"), self._database.loads
         self.is_behind = self._has_missed = False
-        check_folders(self.folders)
-        sieve = Sieve()
-        inside = dict.fromkeys(str(f) for folder in self.folders for f in sieve.under(folder))
-        known, labelled = pictures.recorded(self._database)
-        in_cloud = {p: known[p].picture if p in known else None for p in map(str, sieve.in_cloud)}
-        self.in_cloud, self.passed_over = in_cloud, sieve.summary()
-        inside |= dict.fromkeys(in_cloud)
-        outside = {path for path in known if path not in inside and os.path.isfile(path)}  # noqa: PTH113
-        stamps = {path: pictures.settled_stamp(path) for path in [*inside, *outside]}
+        known, labelled = pictures.recorded(self._database), pictures.labelled(self._database)
+        stamps, outside = self._listed(known)
         files = {
-            path: known[path]
-            for path, stamp in stamps.items()
-            if path in known and (stamp == known[path].stamp or path in in_cloud)
+            path: file
+            for path, file in known.items()
+            if stamps.get(path) == file.stamp or path in self.in_cloud
+            if file.digest in matrix.places
         }
-        matrix.keep(self._database.path, len(stamps))
-        matrix.load(file.digest for file in files.values())
-        files = {path: file for path, file in files.items() if file.digest in matrix.places}
-        new = shuffled((p for p in stamps if p not in files and p not in in_cloud), seed=0)
+        new = shuffled((p for p in stamps if p not in files and p not in self.in_cloud), seed=0)
         new.sort(key=lambda path: path not in known or known[path].picture not in labelled)
-        if new:
-            self._pin(matrix, len(stamps), files)
 
-        unreadable, waiting, pace = {}, {}, Pace()
+        unreadable, waiting, rows, pace = {}, dict[str, File](), {}, Pace()
+
+        def store() -> None:
+            matrix.add(rows)
+            files.update(pictures.record(self._database, waiting))
+            rows.clear()
+            waiting.clear()
+
         shown, total = len(self.gallery or ()), len(files) + len(new)
-        for done, (path, found) in enumerate(self._encoded(matrix, new, stamps), len(files) + 1):
+        for done, (path, found) in enumerate(self._encoded(encoder, new, stamps), len(files) + 1):
             if isinstance(found, str):
                 check_folders(self.folders)
                 unreadable[path] = found
             else:
-                waiting[path] = found
+                waiting[path], encoded = found
+                rows[encoded.digest] = encoded.views.rows[0].numpy()
             is_due = total > len(files) + len(waiting) >= max(USABLE, shown * _GROWTH)
             if is_due or len(waiting) == _PER_COMMIT:
-                files |= pictures.record(self._database, waiting)
-                waiting = {}
+                store()
             if is_due:
                 self.gallery, shown = Gallery(dict(files), outside, matrix), len(files)
             self._progress = Progress("reading", done, total, pace.seconds_left(done, total))
             yield self._progress
-        files = pictures.reconcile(self._database, files | pictures.record(self._database, waiting))
+        store()
+        apart: dict[str, Place] = dict.fromkeys(self.in_cloud, "cloud")
+        apart.update(dict.fromkeys(outside, "outside"))
+        files = pictures.reconcile(self._database, files, apart)
         self.unreadable = {path: unreadable[path] for path in unreadable.keys() - outside}
         self._stamps = stamps
         if not (self.gallery and self.gallery.is_of(files, outside)):
             self.gallery = Gallery(files, outside, matrix)
-            self._pin(matrix, len(files), files)
-            matrix.save()
         warn_of_pages(path for path in new if path in files and path not in known)
         self._progress = Progress("done", total, total)
 
-    def _encoded(
-        self, matrix: "Matrix", paths: Sequence[str], stamps: Mapping[str, str]
-    ) -> Iterator[tuple[str, File | str]]:
-        """Each file with what it holds, or else why it cannot be read."""
+    def _listed(self, known: Mapping[str, File]) -> tuple[dict[str, str], set[str]]:
+        """The stamp of each file that there is, and those of them that lie outside the folders."""
+        check_folders(self.folders)
+        sieve = Sieve()
+        inside = dict.fromkeys(path for own in self.folders for path in sieve.names_under(own))
+        in_cloud = {p: known[p].picture if p in known else None for p in map(str, sieve.in_cloud)}
+        self.in_cloud, self.passed_over = in_cloud, sieve.summary()
+        inside |= dict.fromkeys(in_cloud)
+        outside = {path for path in known if path not in inside and os.path.isfile(path)}  # noqa: PTH113
+        return {path: pictures.settled_stamp(path) for path in [*inside, *outside]}, outside
 
-        def hashed(pair: tuple[str, "Encoded | UnreadableImageError"]) -> tuple[str, File | str]:
+    def _encoded(
+        self, encoder: "Encoder", paths: Sequence[str], stamps: Mapping[str, str]
+    ) -> Iterator[tuple[str, "Found"]]:
+        """Each file with what it holds and its features, or else why it cannot be read."""
+
+        def hashed(pair: tuple[str, "Encoded | UnreadableImageError"]) -> tuple[str, "Found"]:
             path, result = pair
             if isinstance(result, UnreadableImageError):
-                found: File | str = result.reason
+                found: Found = result.reason
             else:
-                found = File("", stamps[path], result.digest, picture_hash(path) or "")
-            if stamps[path] != str(stamp_of(path)) or (isinstance(found, File) and not found.hash):
+                found = File("", stamps[path], result.digest, picture_hash(path) or ""), result
+            if stamps[path] != str(stamp_of(path)) or not (isinstance(found, str) or found[0].hash):
                 self._has_missed, found = True, "it changed while it was being read."
             return path, found
 
-        def encoded() -> Iterator[tuple[str, "Encoded | UnreadableImageError"]]:
-            results = matrix.encoder.stream(paths)
-            for path in paths:
-                if not isinstance(result := next(results), UnreadableImageError):
-                    matrix.add([result.digest], result.views.rows)
-                yield path, result
-
-        return prefetched(hashed, encoded(), 4)
-
-    def _pin(self, matrix: "Matrix", count: int, files: Mapping[str, File]) -> None:
-        if cache := matrix.encoder.cache:
-            digests = (file.digest for file in files.values())
-            cache.pin(self._database.path, 5 * count * matrix.width, matrix.parts, digests)
+        return prefetched(hashed, zip(paths, encoder.stream(paths), strict=False), 4)
 
     def _downloaded(self, size: int) -> None:
         if not self.may_download:
             raise ShotfitError("The download was cancelled. No picture is read without the model.")
         self._progress = Progress(megabytes=self._progress.megabytes + size / 10**6)
 
-    def _open(self) -> "Matrix":
-        from shotfit.backbones import load_backbone
-        from shotfit.backbones.hub import reporting_downloads
-        from shotfit.features.cache import FeatureCache
-        from shotfit.features.encoder import Encoder
-        from shotfit.features.encoding import Encoding
-        from shotfit.features.pictures import Matrix
 
-        name, (device, precision) = self._backbone, self._settings
-        settings = self._database.settings  # The same weights, whatever the hub has by now.
-        revision = settings.get("revision") if settings.get("backbone") == name else None
-        self._progress = Progress()
-        with reporting_downloads(self._downloaded):
-            backbone = load_backbone(name, revision=revision, device=device, precision=precision)
-        backbone.keep_each_text()
-        self.lock = backbone.lock
-        self._database.set(backbone=name, revision=backbone.revision)
-        return Matrix(Encoder(backbone, FeatureCache(), Encoding.of(backbone).usual_taps))
+def _sample(paths: Mapping[str, object]) -> Iterator[str]:
+    return islice(paths, 0, None, 1 + len(paths) // _SAMPLE * is_large(paths))

@@ -1,168 +1,80 @@
-"""What a model makes of the pictures, after learning from the labels of one moment."""
+"""What a model makes of the pictures. `fitted` has one that learns, and `stored` an earlier one."""
 
-import threading
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
-import torch
+from numpy.typing import NDArray
 
-from shotfit.archive.search import picture_query, text_query
-from shotfit.archive.suggest import look_alikes, suggest
-from shotfit.common.errors import ShotfitError
-from shotfit.common.labels import NONE_OF_THESE, Label
-from shotfit.datasets.classes import Class
-from shotfit.datasets.projects import NONE
-from shotfit.datasets.templates import DEFAULT
-from shotfit.fitting.learning import learn_from_index
-from shotfit.images.fingerprints import as_fingerprint
-from shotfit.methods import ZeroShot
+from shotfit.archive.choosing import Positions, look_alikes, worth_labelling
 from shotfit.project.advice import confused_pair
-from shotfit.project.guesses import TOP, Guesses
-from shotfit.project.labels import Labels
-from shotfit.project.library import Gallery, Library
-from shotfit.scoring.predictor import Predictor, mark
-from shotfit.scoring.scores import Scores, score_pictures
-from shotfit.training.contract import unit
-
-_SLICE = 2048  # pictures
+from shotfit.project.gallery import Gallery
+from shotfit.project.guesses import Guesses
+from shotfit.project.library import Library
 
 
-class Model:
+class Model(ABC):
     """It knows each class by its id, so that no name can bear on an answer.
 
     Attributes:
+        texts: Those of the field's classes, when it learned.
         labelled: The class id of each picture that it learned from, by position.
+        doubts: The labels that look mistaken, by position, each with the class that it looks like.
         unread: The classes whose texts mean nothing to the backbone, so only pictures teach them.
-        predictor: None until two classes have pictures, or names that the backbone reads.
+        can_guess: False until two classes have pictures, or names that the backbone reads.
+        has_learned: Whether it goes by pictures too, and not by names alone.
     """
 
+    texts: Mapping[int, str]
+    labelled: Mapping[int, int]
+    doubts: Mapping[int, int]
+    unread: set[int]
+    can_guess: bool
+    has_learned: bool
     no_guesses: Callable[[int], Guesses] = Guesses.none
+    _tells_bursts = True
 
-    def __init__(self, library: Library, gallery: Gallery, labels: Labels) -> None:
-        self.gallery, taught = gallery, labels.taught
-        self._lock, self._compute = library.lock, library.compute
-        self._backbone = library.encoder.backbone
-        here = sorted(picture for picture in taught if picture in gallery.positions)
-        self.labelled = {gallery.positions[picture]: taught[picture] for picture in here}
-        self.unread = {id for id, own in labels.classes.items() if not self._can_read(own.text)}
-        self._texts = {id: own.text * (id not in self.unread) for id, own in labels.classes.items()}
-        self.has_learned, self._learned_from = False, list(self.labelled)
-        self._parts: list[Guesses] = []
-        self._scoring = threading.Lock()
-        self.predictor = self._compute(lambda: self._fitted(labels)) if len(gallery) else None
+    def __init__(self, library: Library, gallery: Gallery) -> None:
+        self.gallery, self._library = gallery, library
 
-    def _can_read(self, text: str) -> bool:
-        try:
-            with self._lock:
-                self._backbone.pack_template(DEFAULT, [text])
-        except ShotfitError:  # It is too long.
-            return False
-        return self._backbone.can_read(text)
-
-    def _classes(self, shown: set[int]) -> dict[int, Class]:
-        """Those that can be learned, by id, given the ones that have pictures."""
-        ids = sorted(shown | (self._texts.keys() - self.unread))
-        return {id: Class(_label(id), self._texts.get(id, NONE_OF_THESE)) for id in ids}
-
-    def _fitted(self, labels: Labels) -> Predictor | None:
-        by_id = self._classes(shown := set(self.labelled.values()))
-        classes, self.has_learned = tuple(by_id.values()), len(shown) > 1
-        if self.has_learned:
-            numbers = {id: number for number, id in enumerate(by_id)}
-            targets = {position: numbers[id] for position, id in self.labelled.items()}
-            return learn_from_index(self._backbone, self.gallery.pictures, classes, targets)
-        if len(classes) < 2:
-            return None
-        texts = [known.text for known in classes]
-        return Predictor(ZeroShot().build(self._backbone, texts, (DEFAULT,)), classes)
-
-    @cached_property
-    def everything(self) -> Guesses:
-        """For the whole gallery, which takes a while if it is large."""
-        while self.score_more():
-            pass
-        parts = self._parts or [self.guesses([])]
-        return type(parts[0]).joined(parts)
-
-    def score_more(self) -> bool:
-        """Work a little towards `everything`. False if nothing was left."""
-        with self._scoring:
-            if rest := range(len(self._parts) * _SLICE, len(self.gallery)):
-                self._parts.append(self._compute(lambda: self.guesses(rest[:_SLICE])))
-            return bool(rest)
-
-    def guesses(self, positions: Sequence[int]) -> Guesses:
-        pictures = self.gallery.pictures.subset(positions)
-        if self.predictor is None:
-            return Guesses.none(len(pictures))
-        with self._lock:
-            return _as_guesses(score_pictures(self.predictor, pictures, top=TOP))
+    @abstractmethod
+    def guesses(self, positions: Positions) -> Guesses: ...
 
     @property
-    def doubts(self) -> dict[int, int]:
-        """The labels that look mistaken, by position, each with the class that it looks like."""
-        found = self.predictor.suspects if self.predictor else {}
-        return {position: _id(label) for position, label in found.items()}
+    @abstractmethod
+    def everything(self) -> Guesses:
+        """For the whole gallery, which may take a while if that is large."""
 
     @cached_property
     def confused(self) -> tuple[int, int] | None:
         """The ids of two classes that it cannot tell apart. It needs `everything`."""
         return confused_pair(self.labelled, self.doubts, self.everything)
 
-    def worth_asking(
-        self, count: int, passed: Sequence[int], asked: Sequence[int] = ()
-    ) -> list[int]:
+    def worth_asking(self, count: int, passed: Positions, asked: Sequence[int] = ()) -> list[int]:
         """Positions that are not `passed`, and are unlike those labelled or about to be `asked`."""
         pictures, known = self.gallery.pictures, [*self.labelled, *asked]
-        return self._compute(
-            lambda: suggest(
-                pictures, count, labelled=known, predictor=self.predictor, passed=passed
-            )
+
+        def doubt_of(pool: Positions) -> NDArray[np.float32]:
+            return self.guesses(pool).doubt()
+
+        return self._library.compute(
+            lambda: worth_labelling(pictures, count, doubt_of, known, passed, self._tells_bursts)
         )
 
-    def alike(self, groups: int, size: int, among: Sequence[int]) -> list[list[int]]:
-        return self._compute(lambda: look_alikes(self.gallery.pictures, groups, size, among=among))
+    def alike(self, groups: int, size: int, among: Positions) -> list[list[int]]:
+        pictures = self.gallery.pictures
+        return self._library.compute(lambda: look_alikes(pictures, groups, size, among=among))
 
     def closeness(self, to: str | int, among: Sequence[int] | None = None) -> Sequence[float]:
         """The cosine of each picture to some words, or to the picture at a position."""
-        pictures = self.gallery.pictures
-        with self._lock:
+        backbone, pictures = self._library.backbone, self.gallery.pictures
+
+        from shotfit.archive.search import cosines, picture_query, text_query
+
+        with backbone.lock:
             if isinstance(to, str):
-                query = text_query(self._backbone, to)
+                query = text_query(backbone, to)
             else:
                 query = picture_query(pictures.features([to]))
-        chosen = pictures if among is None else pictures.subset(among)
-        pooled = replace(chosen, stored=chosen.stored.having(()))  # The taps are most of a row.
-        cosines = [unit(chunk.pooled) @ query for chunk in pooled.chunks()]
-        return torch.cat(cosines).tolist() if cosines else []
-
-    def named(self, labels: Labels) -> Predictor | None:
-        """The model with the user's names for its classes, to be saved."""
-        if (own := self.predictor) is None:
-            return None
-        names = {str(known.label): labels.name(_id(known.label)) for known in own.classes}
-        classes = tuple(Class(names[str(known.label)], known.text) for known in own.classes)
-        training = dict(own.training)
-        if counts := training.get("images_per_class"):
-            training["images_per_class"] = {names[id]: count for id, count in counts.items()}
-        files = (self.gallery.held[self.gallery.pictures.paths[at]] for at in self._learned_from)
-        marks = (mark(file.digest, as_fingerprint(file.hash)) for file in files if self.has_learned)
-        own = replace(own, classes=classes, training=training, trained_on=frozenset(marks))
-        with self._lock:
-            return own.with_classes(classes)
-
-
-def _as_guesses(scores: Scores) -> Guesses:
-    ids = np.array([_id(label) for label in scores.labels])
-    columns = scores.probabilities, scores.is_sure, scores.is_like_none
-    return Guesses(ids[scores.classes.numpy()], *(column.numpy() for column in columns))
-
-
-def _label(class_id: int) -> Label:
-    return NONE_OF_THESE if class_id == NONE else class_id
-
-
-def _id(label: Label) -> int:
-    return NONE if label == NONE_OF_THESE else int(label)
+        return cosines(pictures if among is None else pictures.subset(among), query).tolist()

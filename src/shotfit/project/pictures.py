@@ -9,7 +9,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,11 @@ from shotfit.images.identity import picture_hash
 from shotfit.images.pages import page_count
 from shotfit.project.database import Database
 from shotfit.project.labels import now
+
+if TYPE_CHECKING:
+    from shotfit.project.gallery import Gallery
+
+Place = Literal["outside", "cloud", "away"]  # of a file that is not simply in the folders
 
 _LABELLED = "SELECT picture FROM labels WHERE class >= 0"
 _LEAST_CORRELATION, _MOST_TINT = 0.95, 24  # of a retouched picture's thumbnail with the earlier one
@@ -46,18 +51,38 @@ def settled_stamp(path: str) -> str:
     return str(stamp)
 
 
-def recorded(database: Database) -> tuple[dict[str, File], set[str]]:
-    """What each file held when it was last read, and the pictures that have a label."""
-    with database.reading() as connection:
+def recorded(database: Database) -> dict[str, File]:
+    """What each file held when it was last read."""
+
+    def read(connection: sqlite3.Connection) -> dict[str, File]:
         rows = connection.execute("SELECT path, picture, stamp, digest, hash FROM files")
-        return {os.fsdecode(path): File(*rest) for path, *rest in rows}, _labelled(connection)
+        # Most pictures have their hash as their id, and need only one string for both.
+        return {
+            os.fsdecode(path): File(id, stamp, digest, id if hash == id else hash)
+            for path, id, stamp, digest, hash in rows
+        }
+
+    with database.lock:
+        return dict(database.cached("files", read))
+
+
+def places(database: Database) -> dict[str, Place]:
+    """Where each file was at the last look, unless that was simply in the folders."""
+    with database.reading() as connection:
+        rows = connection.execute("SELECT path, place FROM files WHERE place IS NOT NULL")
+        return {os.fsdecode(path): place for path, place in rows}
+
+
+def labelled(database: Database) -> set[str]:
+    with database.reading() as connection:
+        return {picture for (picture,) in connection.execute(_LABELLED)}
 
 
 def identify(
     database: Database, paths: Collection[str], progress: Callable[[int, int], object] | None = None
 ) -> dict[str, File]:
     """What those of the files that can be read hold now, which is recorded."""
-    known, _ = recorded(database)
+    known = recorded(database) if paths else {}
 
     def read(path: str) -> tuple[str, File | None]:
         stamp = settled_stamp(path)
@@ -78,47 +103,58 @@ def identify(
 
 def record(database: Database, files: Mapping[str, File]) -> dict[str, File]:
     """Find the picture of each file by its hashes, or else add one."""
-    found: dict[str, File] = {}
     if not files:
-        return found
-    with database.writing(is_work=False) as connection:
-        for path, file in files.items():
-            name, hashes = os.fsencode(path), (file.digest.hex(), file.hash)
-            query = "SELECT max(picture) FROM files WHERE path = ?"
-            (earlier,) = connection.execute(query, (name,)).fetchone()
-            owners = pictures_in(connection, path, *hashes)
-            picture = earlier if earlier in owners else owners[0] if owners else file.hash
-            new = picture, earlier, earlier and now()
-            connection.execute("INSERT OR IGNORE INTO pictures VALUES (?, NULL, ?, ?)", new)
-            rows = [(hash, picture) for hash in hashes]
-            connection.executemany("INSERT OR IGNORE INTO hashes VALUES (?, ?)", rows)
-            found[path] = file._replace(picture=picture)
-            row = name, *found[path], int(file.stamp.split()[0])
-            connection.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", row)
+        return {}
+    with database.lock:
+        with database.writing(is_work=False) as connection:
+            found = {path: _recorded(connection, path, file) for path, file in files.items()}
+        database.cache.get("files", {}).update(found)
     return found
 
 
-def reconcile(database: Database, files: Mapping[str, File]) -> dict[str, File]:
-    """Given every file that there is, tell what was retouched from what was moved or replaced."""
-    known, labelled = recorded(database)
-    paths = {file.picture: path for path, file in files.items()}
-    # The last place of a picture that has gone is kept, to recognise it by.
-    away = (path for path in known.keys() - files.keys() if not stamp_of(path))
-    left = [(os.fsencode(path),) for path in away if known[path].picture in paths]
+def _recorded(connection: sqlite3.Connection, path: str, file: File) -> File:
+    name, hashes = os.fsencode(path), (file.digest.hex(), file.hash)
+    query = "SELECT max(picture) FROM files WHERE path = ?"
+    (earlier,) = connection.execute(query, (name,)).fetchone()
+    owners = pictures_in(connection, path, *hashes)
+    picture = earlier if earlier in owners else owners[0] if owners else file.hash
+    new = picture, earlier, earlier and now()
+    connection.execute("INSERT OR IGNORE INTO pictures VALUES (?, NULL, ?, ?)", new)
+    rows = [(hash, picture) for hash in hashes]
+    connection.executemany("INSERT OR IGNORE INTO hashes VALUES (?, ?)", rows)
+    row = name, *(file := file._replace(picture=picture)), int(file.stamp.split()[0])
+    connection.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, NULL)", row)
+    return file
+
+
+def reconcile(
+    database: Database, files: dict[str, File], apart: Mapping[str, Place]
+) -> dict[str, File]:
+    """Given every file that there is, tell what was retouched from what was moved or replaced.
+
+    `apart` has the places of those that are not simply in the folders, to be noted.
+    """
+    known, has_label = recorded(database), labelled(database)
+    away: dict[str, Place] = {path: "away" for path in known if path not in files}
+    _note_places(database, {path: apart[path] for path in apart if path in files} | away)
     with database.reading() as connection:
         changes = connection.execute(
             "SELECT new.id, old.id, old.thumbnail FROM pictures new JOIN pictures old "
             "ON new.replaces = old.id AND new.id != old.id"
         ).fetchall()
-    unasked = [(new,) for new, old, _ in changes if old in paths or old not in labelled]
+    paths = {file.picture: path for path, file in files.items()} if away or changes else {}
+    # The last place of a picture that has gone is kept, to recognise it by.
+    left = [(os.fsencode(p),) for p in away if known[p].picture in paths and not stamp_of(p)]
+    unasked = [(new,) for new, old, _ in changes if old in paths or old not in has_label]
     retouched = {
         new: old
         for new, old, before in changes
-        if old in labelled and old not in paths and new in paths and new not in labelled
+        if old in has_label and old not in paths and new in paths and new not in has_label
         if before and _is_retouched(before, _thumbnail(paths[new])) and page_count(paths[new]) == 1
     }
     if left or unasked or retouched:
         with database.writing(is_work=False) as connection:
+            database.cache.pop("files", None)
             connection.executemany("DELETE FROM files WHERE path = ?", left)
             connection.executemany("UPDATE pictures SET replaces = NULL WHERE id = ?", unasked)
             for new, old in retouched.items():
@@ -130,7 +166,16 @@ def reconcile(database: Database, files: Mapping[str, File]) -> dict[str, File]:
                 connection.execute(query, (now(), old))
     with database.lock:
         database.cache.pop("changes", None)
-    return {p: f._replace(picture=retouched.get(f.picture, f.picture)) for p, f in files.items()}
+    same = {path: file for path, file in files.items() if file.picture in retouched}
+    return files | {path: f._replace(picture=retouched[f.picture]) for path, f in same.items()}
+
+
+def _note_places(database: Database, new: Mapping[str, Place]) -> None:
+    old = places(database)
+    paths = (path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
+    if rows := [(new.get(path), os.fsencode(path)) for path in paths]:
+        with database.writing(is_work=False) as connection:
+            connection.executemany("UPDATE files SET place = ? WHERE path = ?", rows)
 
 
 def changes(database: Database) -> dict[str, tuple[str, str]]:
@@ -139,23 +184,19 @@ def changes(database: Database) -> dict[str, tuple[str, str]]:
     return database.cached("changes", lambda c: {id: (old, at) for id, old, at in c.execute(query)})
 
 
-def keep_thumbnails(database: Database, files: Mapping[str, File], most: int | None = None) -> bool:
+def keep_thumbnails(database: Database, gallery: "Gallery", most: int | None = None) -> bool:
     """Note what the labelled pictures look like. False once none is left."""
     with database.reading() as connection:
         query = f"SELECT id FROM pictures WHERE thumbnail IS NULL AND id IN ({_LABELLED})"
-        lacking = {id for (id,) in connection.execute(query)}
-    paths = {f.picture: p for p, f in files.items() if f.picture in lacking} if lacking else {}
-    some = list(paths.values())[:most]
+        lacking = [id for (id,) in connection.execute(query)]
+    files, paths = gallery.held, gallery.pictures.paths
+    some = [paths[at] for at in gallery.present(lacking)[:most]]
     made = zip(some, prefetched(_thumbnail, some, 8), strict=True)
     rows = [(own, files[p].picture) for p, own in made if own and picture_hash(p) == files[p].hash]
     if rows:
         with database.writing(is_work=False) as connection:
             connection.executemany("UPDATE pictures SET thumbnail = ? WHERE id = ?", rows)
     return bool(rows)
-
-
-def _labelled(connection: sqlite3.Connection) -> set[str]:
-    return {picture for (picture,) in connection.execute(_LABELLED)}
 
 
 def _thumbnail(path: str) -> bytes:

@@ -20,10 +20,11 @@ from shotfit.project.definitions import FIRST_NAME, GONE, ProjectDraft
 from shotfit.project.drafts import Choice, Given, as_choice
 from shotfit.project.field import Field
 from shotfit.project.folders import adopt, archive_folders, is_gone, is_within, project_of
+from shotfit.project.gallery import Gallery
 from shotfit.project.head_start import Report, Taken
 from shotfit.project.history import History
 from shotfit.project.keywords.field import KeywordField
-from shotfit.project.library import Gallery, Library
+from shotfit.project.library import Library
 from shotfit.project.notices import Notice
 from shotfit.project.worker import PAUSED, Worker
 from shotfit.tabular.text import loose
@@ -42,7 +43,8 @@ class Project:
             One that has been moved or renamed is recognised by its pictures.
         backbone: As for `Classifier`. By default it is the one that the project last used.
         device: As for `Classifier`.
-        precision: As for `Classifier`.
+        precision: As for `Classifier`. By default it is that of the project's features, as long as
+            this machine can compute in it, so that no picture is read again.
         user: Who is recorded as giving the labels. By default it is the login name.
 
     Attributes:
@@ -100,6 +102,7 @@ class Project:
         if self.worker:
             self.worker.stop()
         self.worker = None
+        self.library.close()
         self.database.close()
 
     @property
@@ -166,8 +169,7 @@ class Project:
 
         Each has a row for every field, by name. It is "known" where the picture has a label.
         """
-        self.whole()
-        asked, fields = self.worth_asking(count), self.fields()
+        asked, fields = self.checked(lambda _: self.worth_asking(count)), self.fields()
         each = [questions.rows_for(field, asked, keeps_labels=True) for field in fields]
         return [
             {f.name: r for f, r in zip(fields, own, strict=True)} for own in zip(*each, strict=True)
@@ -257,6 +259,7 @@ class Project:
         if gone not in had or len(had) == 1:
             raise ShotfitError(f"Cannot forget {folder}. The project has only {listed(had)}.")
         with self.database.writing(False, folders=[f for f in had if f != gone]) as connection:
+            self.database.cache.pop("files", None)
             files = connection.execute("SELECT path FROM files").fetchall()
             within = [row for row in files if is_within(os.fsdecode(row[0]), [Path(gone)])]
             connection.executemany("DELETE FROM files WHERE path = ?", within)
@@ -335,16 +338,25 @@ class Project:
                 self._adopt([folder for folder in self.folders if not is_gone(folder)])
                 self.look_again()
 
-    def whole(self) -> Gallery:
+    def whole(self, is_sampled: bool = False) -> Gallery:
         """Every picture, as the files are now. It refuses rather than wait for the worker."""
         self.refresh()
         if self.worker and self.worker.is_reading:
             unread = "Some pictures have not been read yet. Wait until they have."
             raise ShotfitError(PAUSED if self.is_paused else unread)
-        if not self.library.is_current():
+        if not self.library.is_current(is_sampled):
             self.update()
         assert self.library.gallery is not None
         return self.library.gallery
+
+    def checked(self, choose: Callable[[Gallery], list[str]]) -> list[str]:
+        """The pictures that are chosen from `whole`, without a look at all of a large archive.
+
+        Their own files are looked at, and if one has changed the choice is made again.
+        """
+        chosen = choose(gallery := self.whole(is_sampled=True))
+        paths = (gallery.pictures.paths[at] for at in gallery.present(chosen))
+        return chosen if self.library.are_unchanged(paths) else choose(self.whole())
 
     def pictures_at(self, paths: Iterable[StrPath]) -> list[str]:
         """The picture that each file holds at this moment."""
@@ -368,7 +380,7 @@ class Project:
         for field in self.fields():
             field.checks.conclude()
         if self.library.gallery and not self.worker:
-            pictures.keep_thumbnails(self.database, self.library.gallery.held)
+            pictures.keep_thumbnails(self.database, self.library.gallery)
 
     def _travel(self, is_back: bool, step: int | None) -> str | None:
         self.refresh()

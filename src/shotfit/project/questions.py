@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from shotfit.common.errors import ShotfitError
 from shotfit.predictions.rows import Row
 from shotfit.project import rows
-from shotfit.project.library import Gallery
+from shotfit.project.gallery import Gallery
 
 if TYPE_CHECKING:
     from shotfit.project.field import Field
@@ -22,26 +22,27 @@ def askable(field: "Field", gallery: Gallery) -> NDArray[np.bool_]:
 
 def suggested(field: "Field", count: int) -> list[str]:
     _check_count(count)
-    gallery, model = field.project.whole(), field.learner.model()
-    changed = gallery.present(field.changed(gallery))[:count]
-    others = model.worth_asking(count - len(changed), [*field.settled(gallery), *changed])
-    return [gallery.ids[at] for at in changed + others]
+
+    def choose(gallery: Gallery) -> list[str]:
+        changed = gallery.present(field.changed(gallery))[:count]
+        passed = np.append(field.settled(gallery), np.array(changed, np.intp))
+        others = field.learner.model().worth_asking(count - len(changed), passed)
+        return [gallery.ids[at] for at in changed + others]
+
+    return field.project.checked(choose)
 
 
 def for_all(fields: Sequence["Field"], count: int) -> list[str]:
     """Each field that has pictures left chooses its share, unlike those that others have chosen."""
     _check_count(count)
-    models = [(field, field.learner.model()) for field in fields]
+    models = [(field, field.learner.model_to_ask_by()) for field in fields]
     wanting = [(own, left) for f, own in models if (left := _tiers(f, own.gallery)[0]).any()]
     shares: list[list[str]] = []
     # A field with few pictures left goes first, so that the others make up for it.
     for turn, (model, is_left) in enumerate(sorted(wanting, key=lambda pair: pair[1].sum())):
         gallery, chosen = model.gallery, [picture for share in shares for picture in share]
-        passed, share = (
-            np.flatnonzero(~is_left).tolist(),
-            (count - len(chosen)) / (len(wanting) - turn),
-        )
-        places = model.worth_asking(int(np.ceil(share)), passed, gallery.present(chosen))
+        share = int(np.ceil((count - len(chosen)) / (len(wanting) - turn)))
+        places = model.worth_asking(share, np.flatnonzero(~is_left), gallery.present(chosen))
         shares.append([gallery.ids[at] for at in places])
     return [share[rank] for rank in range(count) for share in shares if rank < len(share)]
 

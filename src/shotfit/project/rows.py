@@ -11,9 +11,9 @@ from shotfit.common.labels import Label
 from shotfit.images.fingerprints import as_fingerprint
 from shotfit.predictions.rows import Reason, Row, Status
 from shotfit.predictions.writer import open_rows
+from shotfit.project.gallery import Gallery
 from shotfit.project.guesses import TOP, Look
 from shotfit.project.labels import Labels
-from shotfit.project.library import Gallery
 
 if TYPE_CHECKING:
     from shotfit.project.field import Field

@@ -4,8 +4,11 @@ CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 -- labelled picture that its file held until `changed_at`, which is itself if it was only retouched.
 CREATE TABLE pictures (id TEXT PRIMARY KEY, thumbnail BLOB, replaces TEXT, changed_at TEXT);
 CREATE TABLE hashes (hash TEXT, picture TEXT, PRIMARY KEY (hash, picture)) WITHOUT ROWID;
--- `digest` is of all the bytes, and keys the features. `hash` is of the pixels.
-CREATE TABLE files (path BLOB PRIMARY KEY, picture TEXT, stamp TEXT, digest BLOB, hash TEXT, size INT);
+-- `digest` is of all the bytes, and keys the features. `hash` is of the pixels. `place` is where it
+-- was at the last look: NULL for in the folders, or else 'outside' them, in the 'cloud', or 'away'.
+CREATE TABLE files (
+    path BLOB PRIMARY KEY, picture TEXT, stamp TEXT, digest BLOB, hash TEXT, size INT, place TEXT
+);
 
 -- A field that is removed keeps all its rows. No undo touches the names that it has had.
 CREATE TABLE fields (id INTEGER PRIMARY KEY, name TEXT NOT NULL, multiple INT, is_removed INT);

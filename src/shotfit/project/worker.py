@@ -88,6 +88,7 @@ class Worker:
                 finally:
                     self._must_read.clear()
                 if not self._is_closing.is_set():
+                    self._start()
                     self._project.read(lambda: self.is_paused or self._must_read.is_set())
             with self._lock:
                 if self._is_closing.is_set():
@@ -97,6 +98,16 @@ class Worker:
                     self._has_read.set()
         self._has_read.set()
 
+    def _start(self) -> None:
+        """The screens go on from the last sitting while the backbone loads."""
+        library = self._project.library
+        with library.starting:
+            if library.gallery is None and not library.is_open:
+                library.recall()
+                for learner in self._learners():
+                    learner.recall()
+            library.open()
+
     def _learn(self) -> None:
         database, library = self._project.database, self._project.library
         backed_up, pictured = time.monotonic(), None
@@ -104,7 +115,7 @@ class Worker:
             if time.monotonic() - backed_up > _BETWEEN_BACKUPS:
                 database.back_up()
                 backed_up = time.monotonic()
-            if self.trouble or (gallery := library.gallery) is None:
+            if self.trouble or not library.is_open or (gallery := library.gallery) is None:
                 continue
             with self._reporting():
                 if library.is_behind and not self.is_reading:
@@ -116,14 +127,14 @@ class Worker:
                         self._score_unless_overtaken(learner, seen)
             with suppress(ShotfitError):  # The next decision will tell of it.
                 if pictured != (seen, gallery):
-                    has_more = keep_thumbnails(database, gallery.held, _THUMBNAILS_A_PAUSE)
+                    has_more = keep_thumbnails(database, gallery, _THUMBNAILS_A_PAUSE)
                     pictured = None if has_more else (seen, gallery)
 
     def _learn_the_others(self) -> None:
         library = self._project.library
         library.compute_here()  # or a slow fit would hold up the questions on the screen
         for seen, pauses in self._pauses():
-            if self.trouble or (gallery := library.gallery) is None:
+            if self.trouble or not library.is_open or (gallery := library.gallery) is None:
                 continue
             with self._reporting():
                 learners = self._learners()

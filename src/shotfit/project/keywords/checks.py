@@ -13,10 +13,10 @@ from shotfit.archive.audit import betting
 from shotfit.archive.audit.sequential import Outcome
 from shotfit.datasets.projects import NONE
 from shotfit.project.checks import Checks
+from shotfit.project.gallery import Gallery
 from shotfit.project.guesses import NO_CLASS, Promise
 from shotfit.project.keywords.guesses import answers as answers_by_position
 from shotfit.project.labels import NOT_ASKED, Labels, counted
-from shotfit.project.library import Gallery
 from shotfit.project.samples import Answer, Guess, Sample
 
 

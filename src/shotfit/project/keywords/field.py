@@ -13,19 +13,18 @@ from shotfit.datasets.projects import NONE
 from shotfit.project.advice import Advice, excess_rate
 from shotfit.project.field import TARGETS, Field
 from shotfit.project.findings import Finding
+from shotfit.project.gallery import Gallery
 from shotfit.project.guesses import STATES, Guesses, Look, States
 from shotfit.project.keywords.advice import KeywordPlan, best_plan, covered_by, subsample
 from shotfit.project.keywords.checks import KeywordChecks
 from shotfit.project.keywords.guesses import KeywordGuesses, KeywordStates, answers
 from shotfit.project.labels import HAS, HAS_NOT, NOT_ASKED, Labels, counted
-from shotfit.project.library import Gallery
 from shotfit.project.samples import Guess
 
 if TYPE_CHECKING:
     from shotfit.project.model import Model
 
 _RUNNERS_UP = 8  # of a picture, beyond the keywords that it is given
-_SLICE = 4096  # pictures
 _MUCH_MISSING = 0.2
 
 _Chances = tuple[NDArray[np.int64], NDArray[np.float32], NDArray[np.bool_]]
@@ -58,37 +57,35 @@ class KeywordField(Field):
     ) -> list[Look]:
         states, made = said.states().tolist(), []
         every, known = np.array(sorted(labels.classes), np.int64), answers(gallery, labels)
-        for start in range(0, len(positions), _SLICE):
-            rows, places = slice(start, start + _SLICE), list(positions[start : start + _SLICE])
-            ids, chances, is_guessed = _unanswered(said, rows, labels, known[places])
-            counts = is_guessed.sum(1)
-            # Those that it is given come first, though a rare keyword's line may be low.
-            order = np.argsort(-(chances + is_guessed), 1)[:, : counts.max() + _RUNNERS_UP]
-            ranked = ids[order].tolist(), np.take_along_axis(chances, order, 1).tolist()
-            for at, state, count, *pairs in zip(
-                places, states[rows], counts.tolist(), *ranked, strict=True
-            ):
-                picture, path = gallery.ids[at], gallery.pictures.paths[at]
-                guesses = dict(own for own in zip(*pairs, strict=True) if own[1])
-                guessed, has, lacks = list(guesses)[:count], [], []
-                if picture in labels.labels:
-                    has, lacks = (every[known[at] == own].tolist() for own in (HAS, HAS_NOT))
-                frozen = dict(assured.get(at, ()))
-                others = [own for own in guesses.items() if own[0] not in frozen]
-                given = [*frozen] if at in assured else [] if picture in labels.taught else guessed
-                made.append(
-                    Look(
-                        picture,
-                        path,
-                        "assured" if at in assured else STATES[state],
-                        labels.decided.get(picture),
-                        [*frozen.items(), *others[: count + _RUNNERS_UP]],
-                        has,
-                        lacks,
-                        guessed=list(dict.fromkeys([*frozen, *guessed])),
-                        given=[*has, *given],
-                    )
+        ids, chances, is_guessed = _unanswered(said, slice(None), labels, known[positions])
+        counts = is_guessed.sum(1)
+        # Those that it is given come first, though a rare keyword's line may be low.
+        order = np.argsort(-(chances + is_guessed), 1)[:, : counts.max() + _RUNNERS_UP]
+        ranked = ids[order].tolist(), np.take_along_axis(chances, order, 1).tolist()
+        for at, state, count, *pairs in zip(
+            positions, states, counts.tolist(), *ranked, strict=True
+        ):
+            picture, path = gallery.ids[at], gallery.pictures.paths[at]
+            guesses = dict(own for own in zip(*pairs, strict=True) if own[1])
+            guessed, has, lacks = list(guesses)[:count], [], []
+            if picture in labels.labels:
+                has, lacks = (every[known[at] == own].tolist() for own in (HAS, HAS_NOT))
+            frozen = dict(assured.get(at, ()))
+            others = [own for own in guesses.items() if own[0] not in frozen]
+            given = [*frozen] if at in assured else [] if picture in labels.taught else guessed
+            made.append(
+                Look(
+                    picture,
+                    path,
+                    "assured" if at in assured else STATES[state],
+                    labels.decided.get(picture),
+                    [*frozen.items(), *others[: count + _RUNNERS_UP]],
+                    has,
+                    lacks,
+                    guessed=list(dict.fromkeys([*frozen, *guessed])),
+                    given=[*has, *given],
                 )
+            )
         return made
 
     def _plan(self, model: "Model", is_wanted: NDArray[np.bool_], target: float) -> Plan | None:

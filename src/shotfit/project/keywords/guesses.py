@@ -10,11 +10,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from shotfit.archive.choosing import doubt_of_keywords
 from shotfit.common.defaults import MIN_CONFIDENCE
 from shotfit.datasets.projects import NONE
+from shotfit.project.gallery import Gallery
 from shotfit.project.guesses import Guesses, Promise, States
 from shotfit.project.labels import HAS, NOT_ASKED, Labels
-from shotfit.project.library import Gallery
 
 _placed = WeakKeyDictionary[Labels, tuple[Gallery, NDArray[np.int8]]]()
 
@@ -26,6 +27,8 @@ class KeywordGuesses(Guesses):
     ids: NDArray[np.int64]  # of the keywords that the model knows
     lines: NDArray[np.float32]  # from which it gives each
     chances: NDArray[np.float32]  # (pictures, keywords)
+
+    _BY_PICTURE = (*Guesses._BY_PICTURE, "chances")
 
     @classmethod
     def of(
@@ -44,11 +47,8 @@ class KeywordGuesses(Guesses):
         start = own.classes, own.confidences, own.is_sure, own.is_like_none
         return cls(*start, np.zeros(0, np.int64), np.zeros(0, np.float32), chances)
 
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        if not len((first := parts[0]).ids):
-            return cls.none(sum(len(part.classes) for part in parts))
-        return cls.of(first.ids, np.concatenate([part.chances for part in parts]), first.lines)
+    def doubt(self) -> NDArray[np.float32]:
+        return doubt_of_keywords(self.chances) if len(self.ids) else super().doubt()
 
     @cached_property
     def given(self) -> NDArray[np.bool_]:

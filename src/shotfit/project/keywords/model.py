@@ -1,20 +1,18 @@
 """What a model of keywords makes of the pictures."""
 
-from collections.abc import Sequence
-from functools import cached_property
-
 import numpy as np
 from numpy.typing import NDArray
 
+from shotfit.archive.choosing import Positions
 from shotfit.datasets.dataset import Keywords
 from shotfit.datasets.projects import NONE
+from shotfit.project.fitted import FittedModel
 from shotfit.project.keywords.guesses import KeywordGuesses
 from shotfit.project.labels import HAS, NOT_ASKED, Labels
-from shotfit.project.model import Model
 from shotfit.scoring.predictor import Predictor
 
 
-class KeywordModel(Model):
+class KeywordModel(FittedModel):
     """It learns from every answer. Only the pictures that have all their keywords are `labelled`.
 
     There is a `predictor` once one keyword has a picture, or a name that the backbone reads.
@@ -48,7 +46,7 @@ class KeywordModel(Model):
             return None
         return learn_keywords(self._backbone, self.gallery.pictures, list(by_id.values()), given)
 
-    def guesses(self, positions: Sequence[int]) -> KeywordGuesses:
+    def guesses(self, positions: Positions) -> KeywordGuesses:
         from shotfit.scoring.keywords import score_keywords
 
         if self.predictor is None:
@@ -58,7 +56,3 @@ class KeywordModel(Model):
         return KeywordGuesses.of(
             np.array(scores.labels, np.int64), scores.probabilities, scores.lines
         )
-
-    @cached_property
-    def confused(self) -> None:
-        return None
