@@ -135,10 +135,11 @@ def test_the_command_gives_a_row_for_each_picture_with_a_copy(run, siglip):
     for name, image in {"1": scene(1), "2": scene(2), "3": scene(3), "猫": scene(1)}.items():
         image.save(f"a/{name}.jpg", quality=70 + len(name.encode()))
     shutil.copy("a/3.jpg", "a/4.jpg")
-    expected = [("a/1.jpg", 1), ("a/猫.jpg", 1), ("a/3.jpg", 2), ("a/4.jpg", 2)]
+    groups = {"1.jpg": 1, "猫.jpg": 1, "3.jpg": 2, "4.jpg": 2}
+    expected = [(str(Path("a", name)), group) for name, group in groups.items()]
     search = "search", "a", "--duplicates", "--backbone", siglip
     printed = csv.DictReader(io.StringIO(run(*search).out))
-    assert [(Path(row["path"]).as_posix(), int(row["group"])) for row in printed] == expected
+    assert [(row["path"], int(row["group"])) for row in printed] == expected
     Path("a/bad.jpg").write_bytes(b"no")
     assert "4 of 6 images have a copy, in 2" in run(*search, "-o", "copies.jsonl", code=3).out
     lines = Path("copies.jsonl").read_text("utf-8").splitlines()
