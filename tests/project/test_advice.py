@@ -42,12 +42,12 @@ def test_a_small_archive_is_done_by_hand_or_set_aside(few):
     assert (few.advice(), few.plans()) == ("done", [])
 
 
-def advice_for(labels, left, confidence, earlier=()):
+def advice_for(labels, left, confidence, earlier=(), classes=3):
     """`earlier` has whether each answer of a check, which has just ended, was right."""
     sample = SimpleNamespace(rate=0.001, taught=100 - len(earlier))
     checks = SimpleNamespace(
         progress=lambda: None,
-        labels=lambda: SimpleNamespace(taught=range(labels)),
+        labels=lambda: SimpleNamespace(taught={n: n % classes for n in range(labels)}),
         samples=lambda: [sample] * bool(earlier),
         answers=lambda _: earlier,
         tally=lambda _: (len(earlier), earlier.count(False)),
@@ -71,6 +71,11 @@ def test_the_step_is_the_cheapest_way(labels, left, confidence, step):
     costs = {"by hand": left, "check": advice.by_check, "teach": advice.by_teaching}
     assert advice.step == step == min(filter(costs.get, costs), key=costs.get)
     assert f"{costs[step]:,}" in advice.sentence
+
+
+def test_no_check_is_advised_while_many_classes_have_been_seen_only_once():
+    few, many = (advice_for(n, 1000, 0.999, classes=100) for n in (100, 200))
+    assert (few.step, few.more_labels, many.step) == ("teach", 90, "check")
 
 
 def test_a_model_that_was_sure_and_wrong_must_learn_more_before_the_next_check():

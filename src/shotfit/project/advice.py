@@ -1,7 +1,7 @@
 """The cheapest way to finish a field, and the decisions that each way is expected to take.
 
 All of it rests on the model's own confidences, so it is a forecast. Only a check promises anything.
-The constants were set on UC Merced, EuroSAT, the coffee leaves and the products.
+The constants were set on UC Merced, EuroSAT, the coffee leaves, the products and Caltech101.
 """
 
 import math
@@ -27,6 +27,9 @@ Step = Literal["teach", "check", "by hand", "done"]
 _LEAST_FACTOR, _MOST_FACTOR, _HONEST_AT, _FACTOR_POWER = 0.4, 2.0, 300, 1.5
 _TRUST = 60  # answers, against which those of earlier checks are weighed
 _LEAST_LABELS = 36  # With fewer, a model is sure only because it has not met every class.
+# Nor has it while more than this share of the labels are alone in their class, which is Good and
+# Turing's estimate of the chance that the next one is of a new class.
+_MOST_ALONE = 0.1
 _TEACH_ABOVE = 1.3  # pictures that a check would leave, for each label so far
 _WORTH = 12  # decisions, which a check must save to be worth its share of the risk
 _USUAL_RATE = 0.15  # of the mistakes that the target allows, in a check that is worth making
@@ -96,7 +99,9 @@ def advise(checks: Checks, left: int, planned: Callable[[], Plan | None], target
     best = best if best and best.is_likely and best.saved - best.answers >= _WORTH else None
     uncovered = left // 2 if labels < _LEAST_LABELS else left - (best.saved if best else 0)
     by_check = best.answers + left - best.covered if best else None
-    if best and uncovered <= _TEACH_ABOVE * labels:
+    alone = list(Counter(checks.labels().taught.values()).values()).count(1)
+    lacking = math.ceil(alone - _MOST_ALONE * labels)
+    if best and uncovered <= _TEACH_ABOVE * labels and lacking <= 0:
         rest = counted(left - best.covered, "picture")
         words = (
             f"Check now. It should take about {best.answers:,} answers, and leave "
@@ -108,7 +113,7 @@ def advise(checks: Checks, left: int, planned: Callable[[], Plan | None], target
     # What a check leaves falls about in inverse proportion to the labels. So the sum of both is
     # least where they are equal, at their geometric mean.
     product = uncovered * max(labels, _LEAST_LABELS // 3)
-    then = max(_LEAST_LABELS, labels + 1, math.isqrt(product))
+    then = max(_LEAST_LABELS, labels + max(1, lacking), math.isqrt(product))
     if (total := then - labels + answers + product // then) >= left:
         words = (
             f"Label the {counted(left, 'picture')} left by hand. A check for {100 * target:g}% "
