@@ -80,7 +80,7 @@ def content_digest(source: ImageSource) -> bytes:
 
 
 @contextlib.contextmanager
-def opened(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def opened(path: str | os.PathLike[str]) -> Iterator[io.BufferedReader | io.BytesIO]:
     """The file, for a reader. Any failure within becomes an `UnreadableImageError`."""
     with _reading(path), _open_file(path) as file:
         yield file
