@@ -55,7 +55,7 @@ class Method(Options, ABC):
 
     @property
     def traits(self) -> Traits:
-        """By default: frozen image features, fixed class texts, and any classes."""
+        """By default it has frozen image features and fixed class texts, and takes any classes."""
         return Traits()
 
     @property
