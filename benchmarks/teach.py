@@ -8,6 +8,7 @@ minutes to make, so `--keep` leaves each archive for the next run. It is timed w
 """
 
 import argparse
+import functools
 import hashlib
 import io
 import itertools
@@ -51,15 +52,22 @@ def truth(path, keywords):
     return [*itertools.compress(own, np.random.default_rng(number).random(len(own)) < 0.5)]
 
 
+@functools.cache
+def template():
+    Image.linear_gradient("L").resize((8, 8)).save(content := io.BytesIO(), "JPEG")
+    return content.getvalue()
+
+
 def write_file(archive, number):
-    """Its path, and the digest of its content."""
+    """Its path and its digest. Their quantisation tables make the pictures differ, at no cost."""
     path = f"{archive}{os.sep}{number // 5000}{os.sep}{number}.jpg"
     if number % 5000 == 0:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
-    pixels = hashlib.shake_128(number.to_bytes(4)).digest(64)
-    Image.frombytes("L", (8, 8), pixels).save(content := io.BytesIO(), "JPEG")
-    Path(path).write_bytes(content.getvalue())
-    return path, hashlib.sha256(content.getvalue()).digest()
+    at = template().index(b"\xff\xdb") + 6
+    content = template()[:at] + b"%08d" % number + template()[at + 8 :]
+    with open(path, "wb", 0) as file:  # noqa: PTH123
+        file.write(content)
+    return path, hashlib.sha256(content).digest()
 
 
 def make(archive, pictures, keywords):
@@ -86,9 +94,21 @@ def make(archive, pictures, keywords):
         field.advice()  # which scores every picture, as a sitting does
 
 
-def timed(work, *arguments, **named):
-    start = time.perf_counter()
-    return work(*arguments, **named), time.perf_counter() - start
+def used(process):
+    return sum(process.cpu_times()[:2])
+
+
+def timed(process, work):
+    """The seconds on the clock, and those of the process, which other programs hardly change."""
+    start, before = time.perf_counter(), used(process)
+    work()
+    return time.perf_counter() - start, used(process) - before
+
+
+def usual(name, timings):
+    clock, own = zip(*timings, strict=True)
+    middle = {f"{name}_s": statistics.median(clock), f"{name}_cpu_s": statistics.median(own)}
+    return middle | {f"{name}_worst_s": max(clock)}
 
 
 @contextmanager
@@ -113,34 +133,33 @@ def running(*arguments):
 def in_the_app(archive, keywords):
     """A screenful counts once its pictures have arrived. New guesses include saving the labels."""
 
-    def screenful(before=()):
-        if before:
-            app.decide("label", labels={own["id"]: truth(own["path"], keywords) for own in before})
-        for card in (cards := app.call("questions", count=SCREENFUL)):
+    def screenful():
+        if cards:
+            app.decide("label", labels={own["id"]: truth(own["path"], keywords) for own in cards})
+        cards[:] = app.call("questions", count=SCREENFUL)
+        for card in cards:
+            assert card["guesses"]
             urlopen(f"{app.address}pictures/{card['id']}").close()
-        assert all(card["guesses"] for card in cards)
-        return cards
 
     def note(name):
         figures[f"{name}_s"] = time.perf_counter() - start
-        figures[f"{name}_cpu_s"] = sum(process.cpu_times()[:2])
+        figures[f"{name}_cpu_s"] = used(process)
 
-    start = time.perf_counter()
+    start, cards, waits = time.perf_counter(), [], []
     with running("-m", "shotfit", "teach", archive, "--no-browser") as (process, figures):
         app = Driver(process.stdout.readline().strip())
         app.until(lambda now: now["is_usable"])
-        cards = screenful()
+        screenful()
         note("opening")
         app.until(lambda now: not now["is_reading"], every=1)
         note("files_checked")
-        cards, waits = screenful(cards), []
+        screenful()
         app.at_rest(every=1)
         for _ in range(ROUNDS):
-            cards, seconds = timed(screenful, cards)
-            waits.append(seconds)
+            waits.append(timed(process, screenful))
             time.sleep(LOOKING)
-        figures |= {"new_guesses_s": statistics.median(waits), "worst_s": max(waits)}
-        figures["search_s"] = timed(app.call, "browse", words="a river")[1]
+        figures |= usual("new_guesses", waits)
+        figures |= usual("search", [timed(process, lambda: app.call("browse", words="a river"))])
         for _ in range(ROUNDS + 1):
             app.decide("undo")
     return figures
@@ -151,28 +170,25 @@ def in_a_script(archive, keywords):
     with running(__file__, "--script", archive, f"0:{keywords}") as (process, figures):
         process.stdout.readline()
         figures["opening_s"] = time.perf_counter() - start
-        figures["opening_cpu_s"] = sum(process.cpu_times()[:2])
-        waits = [float(process.stdout.readline()) for _ in range(ROUNDS)]
-        figures |= {"new_guesses_s": statistics.median(waits), "worst_s": max(waits)}
-        figures["rows_s"] = float(process.stdout.readline())
+        figures["opening_cpu_s"] = used(process)
+        figures |= usual(
+            "new_guesses", [timed(process, process.stdout.readline) for _ in range(ROUNDS)]
+        )
+        figures |= usual("rows", [timed(process, process.stdout.readline)])
         process.stdout.readline()
     return figures
 
 
 def script(archive, keywords):
     """What `in_a_script` runs, which prints a line after each part."""
-
-    def screenful(before):
-        field.label({row.path: truth(row.path, keywords) for row in before})
-        return field.suggest(SCREENFUL)
-
     with Project(folders=archive) as project:
         rows = (field := project.field()).suggest(SCREENFUL)
         print(flush=True)
         for _ in range(ROUNDS):
-            rows, seconds = timed(screenful, rows)
-            print(seconds, flush=True)
-        print(timed(field.rows)[1], flush=True)
+            field.label({row.path: truth(row.path, keywords) for row in rows})
+            rows = field.suggest(SCREENFUL)
+            print(flush=True)
+        print(len(field.rows()), flush=True)
         for _ in range(ROUNDS):
             project.undo()
     print(flush=True)

@@ -14,7 +14,7 @@ import tiny
 from sitting import add_comment, colour, known, opened, teach
 from support import spy
 
-from shotfit import Project, ShotfitError
+from shotfit import Project, ShotfitError, ShotfitWarning
 from shotfit.app import browsing, views
 from shotfit.app.overview import overview
 from shotfit.backbones import Backbone, load_backbone
@@ -85,6 +85,14 @@ def test_a_new_default_leaves_it_in_int8_and_so_does_a_processor_with_bf16(
     assert cost(path, desk / "archive", backbone=siglip) == ["int8"] * 9
     monkeypatch.setattr("shotfit.backbones.hardware.has_bf16", lambda _: True)
     assert cost(path) == []
+
+
+def test_inside_the_archive_they_are_not_taken_for_its_files(small, siglip):
+    with pytest.warns(ShotfitWarning, match="inside"):
+        project = opened(small, siglip, small / "own.shotfit-project")
+    with project:
+        project.update()
+        assert [notice.kind for notice in project.notices()] == ["inside"]
 
 
 def test_rows_of_files_that_have_changed_do_not_pile_up(small, siglip, cost, tmp_path):

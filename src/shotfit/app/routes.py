@@ -22,7 +22,7 @@ def look_again(field: Field) -> None:
 
 def set_rest_aside(field: Field) -> None:
     gallery, states = field.project.whole(), field.outlook(field.learner.whole_model())[0]
-    field.skip(gallery.pictures.paths[at] for at in states.is_left.nonzero()[0])
+    field.skip(gallery.pictures.paths[at] for at in states.is_left.nonzero()[0].tolist())
 
 
 def begin(field: Field, target: float | None = None) -> None:

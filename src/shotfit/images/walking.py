@@ -19,7 +19,8 @@ _JUNK = re.compile(
     r"__macosx|__pycache__|lost\+found|found\.\d{3}|dfsrprivate"
     r"|system volume information|network trash folder|temporary items|(?-i:RECYCLER)"
     r"|[#@$~_]+(recycle[dr]?|recycle[ ._-]?bin|(recently-)?snapshots?|snapsht)"
-    r"|@(eadir|__thumb|tmp|sharebin|sharesnap|transcode|syno\w+|gmt-[\d.-]+)",
+    r"|@(eadir|__thumb|tmp|sharebin|sharesnap|transcode|syno\w+|gmt-[\d.-]+)"
+    r"|.*\.shotfit-project(-files)?",  # of a project that lies inside its archive
     re.IGNORECASE,
 )
 # Notes, tables, sidecars and shotfit's own files: nobody expects a row for these.

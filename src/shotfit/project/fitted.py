@@ -36,7 +36,7 @@ class FittedModel(Model):
         self.labelled = {gallery.positions[picture]: taught[picture] for picture in here}
         self.unread = {id for id, text in self.texts.items() if not self._can_read(text)}
         self.has_learned, self._learned_from = False, list(self.labelled)
-        self.predictor = library.compute(lambda: self._fitted(labels)) if len(gallery) else None
+        self.predictor = self._compute(lambda: self._fitted(labels)) if len(gallery) else None
         self.can_guess = self.predictor is not None
         suspects = self.predictor.suspects if self.predictor else {}
         self.doubts = {position: _id(label) for position, label in suspects.items()}
@@ -80,7 +80,7 @@ class FittedModel(Model):
         with self._scoring:
             if not len(some := self.gallery.as_stored[self._scored :][:_SLICE]):
                 return False
-            said = self._library.compute(lambda: self.guesses(some))
+            said = self._compute(lambda: self.guesses(some))
             if not self._scored:  # The first shows what shape they all have.
                 self._everything = said.at(np.zeros(len(self.gallery), np.intp))
             self._everything.put(some, said)

@@ -12,6 +12,9 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from shotfit.archive.choosing import is_large
 from shotfit.common.errors import ShotfitError, UnreadableImageError
 from shotfit.common.files import StrPath, stamp_of
@@ -237,7 +240,8 @@ class Library:
         new = shuffled((p for p in stamps if p not in files and p not in self.in_cloud), seed=0)
         new.sort(key=lambda path: path not in known or known[path].picture not in labelled)
 
-        unreadable, waiting, rows, pace = {}, dict[str, File](), {}, Pace()
+        unreadable, pace = {}, Pace()
+        waiting, rows = dict[str, File](), dict[bytes, NDArray[np.float32]]()
 
         def store() -> None:
             matrix.add(rows)

@@ -11,7 +11,7 @@ from shotfit.archive.choosing import Positions, look_alikes, worth_labelling
 from shotfit.project.advice import confused_pair
 from shotfit.project.gallery import Gallery
 from shotfit.project.guesses import Guesses
-from shotfit.project.library import Library
+from shotfit.project.library import Library, Result
 
 
 class Model(ABC):
@@ -58,13 +58,13 @@ class Model(ABC):
         def doubt_of(pool: Positions) -> NDArray[np.float32]:
             return self.guesses(pool).doubt()
 
-        return self._library.compute(
+        return self._compute(
             lambda: worth_labelling(pictures, count, doubt_of, known, passed, self._tells_bursts)
         )
 
     def alike(self, groups: int, size: int, among: Positions) -> list[list[int]]:
         pictures = self.gallery.pictures
-        return self._library.compute(lambda: look_alikes(pictures, groups, size, among=among))
+        return self._compute(lambda: look_alikes(pictures, groups, size, among=among))
 
     def closeness(self, to: str | int, among: Sequence[int] | None = None) -> Sequence[float]:
         """The cosine of each picture to some words, or to the picture at a position."""
@@ -78,3 +78,6 @@ class Model(ABC):
             else:
                 query = picture_query(pictures.features([to]))
         return cosines(pictures if among is None else pictures.subset(among), query).tolist()
+
+    def _compute(self, work: Callable[[], Result]) -> Result:
+        return self._library.compute(work)

@@ -4,6 +4,7 @@ They may be some labels behind, so no row, check or export is ever made of them.
 """
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
@@ -15,7 +16,7 @@ from shotfit.project.gallery import Gallery
 from shotfit.project.guesses import Guesses
 from shotfit.project.keywords.guesses import KeywordGuesses
 from shotfit.project.labels import Labels
-from shotfit.project.library import Library
+from shotfit.project.library import Library, Result
 from shotfit.project.model import Model
 
 
@@ -64,3 +65,7 @@ class _StoredModel(Model):
     @property
     def everything(self) -> Guesses:
         return self._said
+
+    def _compute(self, work: Callable[[], Result]) -> Result:
+        """Not behind the first fit, which takes seconds."""
+        return work()

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _PAUSE = 0.25  # seconds between two looks at whether the model has fallen behind
 _PICTURES_A_PAUSE = 10_000  # A large archive is scored only once the user has paused for longer.
 _THUMBNAILS_A_PAUSE = 32
+_HEAD_START = 2  # seconds for the first screen, which importing torch would hold up
 _BETWEEN_BACKUPS = 3600  # seconds
 _LEAST_PAUSES = 4  # before a field that is not on the screen takes the processor
 
@@ -106,6 +107,8 @@ class Worker:
                 library.recall()
                 for learner in self._learners():
                     learner.recall()
+                if any(learner.scored for learner in self._learners()):
+                    self._is_closing.wait(_HEAD_START)
             library.open()
 
     def _learn(self) -> None:
