@@ -31,11 +31,11 @@ class Reader:
     """Calls `see(name)` at each screen that the tutorial describes.
 
     `answers` has each picture's class, setting and list of keywords. The pictures are copied to the
-    desk's archive/, under names that tell nothing.
+    desk's archive/, under names that tell nothing. Fields that are not `checked` are done by hand.
     """
 
-    def __init__(self, page, answers, desk, see):
-        self.page, self.desk, self.see = page, desk, see
+    def __init__(self, page, answers, desk, see, checked=FIELDS):
+        self.page, self.desk, self.see, self.checked = page, desk, see, checked
         originals = random.Random(0).sample(sorted(answers), len(answers))
         self.files = {f"photo-{n:03}{own.suffix}": own for n, own in enumerate(originals, 1)}
         self.truth = {
@@ -84,6 +84,8 @@ class Reader:
         self.retype(".chooser input", str(self.desk))
         page.click(".entries >> text=archive")
         self.click("Choose “archive”")
+        page.wait_for_selector("text=More choices")
+        self.see("chosen")
         self.click("Start")
         self.click("Settings")
         page.wait_for_selector("dialog.settings")
@@ -141,6 +143,7 @@ class Reader:
         page.click("#classes-step")
         page.click("[aria-label='Rename the field label']")
         type_class(page, FIELDS[0])
+        page.wait_for_selector("dialog", state="detached")
         settings = {own[FIELDS[1]] for own in self.truth.values()}
         keywords = {word for own in self.truth.values() for word in own[FIELDS[2]]}
         for field, kind, words in [
@@ -183,11 +186,18 @@ class Reader:
         page.click(f"#fields >> text={field}")
         page.click("#steps >> text=Teach")
         while (step := self.advice(field)) != "done":
-            if step == "check":
+            if step == "by hand" and field in self.promises:
+                page.click("#steps >> text=Check")
+                page.wait_for_selector("text=Label the rest")
+                self.see("rest")
+                page.click("text=Label the rest")
+            if step == "by hand" or field not in self.checked:
+                self.repeat([field], count=120, is_shown=False)
+            elif step == "teach":
+                self.repeat([field], is_shown=False)
+            else:
                 self.check(field)
                 page.click("#steps >> text=Teach")
-            else:
-                self.repeat([field], count=12 if step == "teach" else 120, is_shown=False)
 
     def check(self, field):
         page, is_first = self.page, not self.promises
@@ -226,8 +236,8 @@ class Reader:
 
     def send(self, fields, cards):
         def answers(name):
-            own, truths = self.standing(name), (self.truth[Path(c["path"]).name] for c in cards)
-            choices = [truth[name] for truth in truths]
+            own = every[FIELDS.index(name)]
+            choices = [self.truth[Path(card["path"]).name][name] for card in cards]
             if own["multiple"]:
                 choices = [{"has": has, "lacks": [], "is_whole": True} for has in choices]
             return {
@@ -236,6 +246,7 @@ class Reader:
                 "shown": [known["id"] for known in own["classes"]],
             }
 
+        every = self.post("api/overview")["fields"]
         self.post("decide/give", answers=list(map(answers, fields)))
 
     def give(self, name):

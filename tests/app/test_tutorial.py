@@ -12,7 +12,7 @@ def test_the_tutorial_leads_from_a_folder_to_a_tagged_catalogue(home, enter, tmp
     files = tiny.write_folder(tmp_path / "classes", shots=90).glob("*/*")
     answers, screens = {f: (f.parent.name, *OTHERS[f.parent.name]) for f in files}, []
     page = enter(home)
-    reader = Reader(page, answers, tmp_path, lambda _: screens.append(page.content()))
+    reader = Reader(page, answers, tmp_path, lambda _: screens.append(page.content()), FIELDS[:1])
     rows = reader.follow()
 
     bold = [" ".join(name.split()) for name in re.findall(r"\*\*(.*?)\*\*", TUTORIAL, re.S)]
@@ -28,7 +28,7 @@ def test_the_tutorial_leads_from_a_folder_to_a_tagged_catalogue(home, enter, tmp
         found = {row["file"]: row[f"{field} (shotfit label)"] for row in rows}
         assert found == {file: own[field] for file, own in reader.truth.items()}
     keywords = {row["file"]: {*row["features (shotfit label)"].split("; ")} for row in rows}
-    assert all(own <= {*reader.truth[file]["features"]} for file, own in keywords.items())
+    assert keywords == {file: {*own["features"]} for file, own in reader.truth.items()}
     assert {f.name: f.parent.name for f in tmp_path.glob("archive by land use/*/*.png")} == classes
     assert {f.stem for f in tmp_path.glob("archive/*.xmp")} == set(classes)
     report = (tmp_path / "archive land use report.html").read_text("utf-8")
