@@ -133,7 +133,8 @@ class _AttentionPool:
     def __init__(self, head: Weights, shape: TowerShape) -> None:
         weight, bias = head["attention.in_proj_weight"], head["attention.in_proj_bias"]
         ask, keys, values = weight.view(3, shape.heads, -1, shape.width)
-        query = ask.float() @ head["probe"].flatten().float() + bias.view(3, shape.heads, -1)[0]
+        ask_bias = bias.view(3, shape.heads, -1)[0]
+        query = ask.float() @ head["probe"].flatten().float() + ask_bias.float()
         self.sought = (query[:, None] @ keys.float() * query.shape[1] ** -0.5)[:, 0].to(weight)
         self.values, self.value_bias = values.clone(), bias[2 * shape.width :]
         self.output = head.part("attention.out_proj", Linear.read)
