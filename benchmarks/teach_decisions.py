@@ -15,7 +15,6 @@ from pathlib import Path
 from common import report
 
 from shotfit import Project
-from shotfit.tabular.keywords import split_keywords
 
 TARGET, SCREENFUL, FIRST = 0.95, 12, 4
 # Class folders, or a table and its column.
@@ -24,18 +23,15 @@ ARCHIVES = {
     "caltech101": ("caltech101/test", None),
     "ucmerced": ("ucmerced/test", None),
     "leaves": ("leaves/fields.csv", "stress"),
-    "caltech101-keywords": ("caltech101/keywords.csv", "keywords"),
-    "ucmerced-keywords": ("ucmerced/keywords.csv", "keywords"),
 }
 
 
 def read_truth(source, column):
     if not column:
         return {str(path.resolve()): path.parent.name for path in source.glob("*/*")}
-    read = split_keywords if column == "keywords" else str
     with source.open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
-    return {str((source.parent / row["path"]).resolve()): read(row[column]) for row in rows}
+    return {str((source.parent / row["path"]).resolve()): row[column] for row in rows}
 
 
 def finish(field, truth, seed):
@@ -55,22 +51,17 @@ def finish(field, truth, seed):
             taught += label([row.path for row in field.suggest(SCREENFUL)])
     assured = [row for row in field.rows() if row.status == "ok"]
     figures = {"decisions": taught + answers, "answers": answers, "passes": passes}
-    if not field.multiple:
-        right = sum(row.label == truth[row.path] for row in assured)
-        return figures | {"assured": len(assured), "right": right}
-    right = [keyword in truth[row.path] for row in assured for keyword in row.labels]
-    wanted = sum(len(truth[row.path]) for row in assured)
-    return figures | {"assured": len(right), "right": sum(right), "wanted": wanted}
+    right = sum(row.label == truth[row.path] for row in assured)
+    return figures | {"assured": len(assured), "right": right}
 
 
 def measure(data, name, runs):
     source, column = ARCHIVES[name]
-    truth, is_keywords = read_truth(data / source, column), column == "keywords"
-    classes = set().union(*truth.values()) if is_keywords else set(truth.values())
-    folder = os.path.commonpath(truth)
+    truth = read_truth(data / source, column)
+    folder, classes = os.path.commonpath(truth), set(truth.values())
     with tempfile.TemporaryDirectory() as desk, Project(Path(desk, "project"), folder) as project:
         for run in range(runs):
-            field = project.field(f"run {run}", is_keywords)  # Fields share only the features.
+            field = project.field(f"run {run}")  # Fields share only the features.
             figures = finish(field, truth, run)
             report(archive=name, pictures=len(truth), classes=len(classes), run=run, **figures)
 
