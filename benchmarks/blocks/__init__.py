@@ -6,7 +6,7 @@ each row of a table and a string for each paragraph. None imports shotfit, which
 
 from statistics import mean, stdev
 
-NEW = "eurosat-new", "caltech101"  # the samples that no default was chosen on
+NEW = "eurosat-new", "caltech101"  # the samples that no default of a method was chosen on
 
 
 def spread(values, digits=1, scale=100):
@@ -22,4 +22,4 @@ def interval(lead, margin):
 
 
 def sample(name):
-    return f"`{name}`" + " (new)" * (name in NEW)
+    return f"`{name}`" + " (new)" * (name in NEW and not name.endswith("-new"))
