@@ -63,7 +63,7 @@ def browse(
             its_model = own.learner.model_to_list_by(is_search)
             is_wanted = is_wanted & _having_any(own, its_model, ids, gallery)
     if is_search:
-        merit = np.array(model.closeness(gallery.position(like) if like else words))
+        merit = np.asarray(model.closeness(gallery.position(like) if like else words), float)
     elif ids := by_field.get(str(field.id)):
         # The user's own come first. Among keywords, a picture's confidence is of them all.
         chances = np.max([model.everything.chances_of(id) for id in ids], 0)

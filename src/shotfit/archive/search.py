@@ -15,6 +15,8 @@ from shotfit.features.value import Features
 from shotfit.predictions.rows import Row
 from shotfit.training.contract import unit
 
+_CHUNK = 1024  # pictures
+
 
 def text_query(backbone: Backbone, text: str) -> Tensor:
     """The direction of a sentence, for `matches`."""
@@ -48,8 +50,12 @@ def file_query(encoder: Encoder, examples: Sequence[Path]) -> Tensor:
 
 def cosines(pictures: Pictures, query: Tensor) -> Tensor:
     """Of each picture to the query."""
-    parts = [unit(chunk.pooled) @ query for chunk in pictures.chunks(tapped=False)]
-    return torch.cat(parts) if parts else torch.empty(0)
+    # In the order of the file, and into one tensor: many small ones would fragment the heap.
+    found, order = torch.empty(len(pictures)), pictures.places.argsort()
+    for start in range(0, len(order), _CHUNK):
+        some = order[start : start + _CHUNK]
+        found[torch.from_numpy(some)] = unit(pictures.features(some, tapped=False).pooled) @ query
+    return found
 
 
 def matches(pictures: Pictures, query: Tensor, label: str, top: int) -> list[Row]:

@@ -74,10 +74,9 @@ class Pictures:
         rows = self._rows(positions, length if tapped else width)
         return Features(torch.from_numpy(rows).float(), width, tuple(taps) if tapped else ())
 
-    def chunks(self, *, tapped: bool = True) -> Iterator["Features"]:
+    def chunks(self) -> Iterator["Features"]:
         """The features of every picture in turn, a few at a time."""
-        starts = range(0, len(self), _CHUNK)
-        return (self.features(slice(at, at + _CHUNK), tapped=tapped) for at in starts)
+        return (self.features(slice(at, at + _CHUNK)) for at in range(0, len(self), _CHUNK))
 
     def layers(self, positions: ArrayLike) -> list[NDArray[np.float32]]:
         """Of the pictures at these positions: the pooled feature, and then each tap."""

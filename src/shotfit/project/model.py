@@ -66,7 +66,7 @@ class Model(ABC):
         pictures = self.gallery.pictures
         return self._compute(lambda: look_alikes(pictures, groups, size, among=among))
 
-    def closeness(self, to: str | int, among: Sequence[int] | None = None) -> Sequence[float]:
+    def closeness(self, to: str | int, among: Positions | None = None) -> NDArray[np.float32]:
         """The cosine of each picture to some words, or to the picture at a position."""
         backbone, pictures = self._library.backbone, self.gallery.pictures
 
@@ -77,7 +77,7 @@ class Model(ABC):
                 query = text_query(backbone, to)
             else:
                 query = picture_query(pictures.features([to]))
-        return cosines(pictures if among is None else pictures.subset(among), query).tolist()
+        return cosines(pictures if among is None else pictures.subset(among), query).numpy()
 
     def _compute(self, work: Callable[[], Result]) -> Result:
         return self._library.compute(work)
