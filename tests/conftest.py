@@ -21,7 +21,14 @@ SHARED = Path(__file__).parents[2] / "shared" / "data"
 gc.set_threshold(50_000)
 
 # Files go to the workers in order, and a long one that began last would leave the others idle.
-LONGEST = "test_devices", "test_docs", "test_export", "test_cluster", "test_contract"
+LONGEST = (
+    "test_devices",
+    "test_docs",
+    "test_export",
+    "test_cluster",
+    "test_contract",
+    "test_tutorial",
+)
 
 
 def pytest_collection_modifyitems(items):
