@@ -69,6 +69,8 @@ def test_it_goes_on_in_its_precision_and_never_mixes_two(
     monkeypatch.setattr("shotfit.backbones.load_backbone", without_bf16)
     tiny.picture((9, 9, 9), 99).save(small / "last.png")
     assert cost(path) == ["fp32"]
+    monkeypatch.setattr("shotfit.backbones.load_backbone", load_backbone)
+    assert cost(path) == ["bf16"]
 
 
 @pytest.mark.skipif(not best_kernel(), reason="needs int8")

@@ -58,10 +58,13 @@ class Store:
         (backbone := self._backbone()).keep_each_text()
         encoding = Encoding.of(backbone)
         layout = Layout.of(Encoder(backbone, None, taps := encoding.usual_taps))
+        # A sitting on a machine that lacks the project's precision does not change that.
+        settings = self._database.settings
+        stays = self._precision == "auto" and "kind" in settings
         self._database.set(
             backbone=self._name,
             revision=backbone.revision,
-            precision=backbone.precision,
+            precision=settings["precision"] if stays else backbone.precision,
             kind=encoding.kind,
             layout=[layout.length, layout.width, list(taps)],
         )
