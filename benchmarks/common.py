@@ -32,12 +32,6 @@ def best_seconds(work, device="cpu", rounds=3):
     return min(times)
 
 
-def hardware(device="cpu"):
-    name = torch.cpu.get_capabilities()["cpu_name"]
-    name += f", {torch.cuda.get_device_name()}" if device == "cuda" else ""
-    return f"{name}, {torch.get_num_threads()} threads, torch {torch.__version__}"
-
-
 def report(**figures):
     """Prints one row of a result."""
     rounded = json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 4))

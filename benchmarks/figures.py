@@ -27,7 +27,7 @@ BLOCK = re.compile(r"<!-- figure: (\S+) -->.*?<!-- end -->", re.S)
 NOT_PROSE = re.compile(rf"{BLOCK.pattern}|```.*?```|`[^`]*`|\$\$.*?\$\$|\]\(.*?\)", re.S)
 # What looks measured. Limits and settings are whole numbers or small ones, and so pass.
 MEASURED = re.compile(
-    r"""±[ ]?\d | \d\.\d+%              # a spread, or a precise share
+    r"""±[ ]?\d | \d\.\d+%  # a spread, or a precise share
     | (?<![\w./=-])\d\d\.\d\d?(?![\w.]*\w)  # an accuracy, but no version or section
     | \d+[ ](?:times[ ]as[ ]fast | points\b | (?:\w+[ ])?a[ ]second | m?s\b)""",
     re.X,
@@ -148,10 +148,6 @@ def markdown(block, results):
     return "\n\n".join(parts)
 
 
-def pages_of(root):
-    return [root / "README.md", *sorted(root.glob("docs/**/*.md"))]
-
-
 def typed(text):
     """The figures that look measured, and stand outside a block."""
     return MEASURED.findall(NOT_PROSE.sub("", text))
@@ -176,11 +172,12 @@ def review(root, known):
             used.update(results.names)
         return f"<!-- figure: {name} -->\n{text}\n\n<!-- end -->"
 
-    for page in pages_of(root):
+    for page in readme, *sorted(root.glob("docs/**/*.md")):
         text = page.read_text("utf-8")
         if text.count("<!-- figure:") != len(names := BLOCK.findall(text)):
             problems.append(f"{page.name} has a figure without its <!-- end -->.")
             continue
+        problems += [f"{page.name} has '{figure}' outside a block." for figure in typed(text)]
         # The README may repeat a figure of the manual.
         places.update((name, page == readme) for name in names)
         if (new := BLOCK.sub(written, text)) != text:

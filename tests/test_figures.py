@@ -66,9 +66,10 @@ def test_a_page_that_differs_from_its_result_is_rewritten(figures, manual, text)
         ("docs/b.md", WRITTEN, "size stands 2 times."),
         ("docs/b.md", EMPTY.replace("size", "other"), "other is on a page, but is no function"),
         ("docs/b.md", f"<!-- figure: size -->\nProse.\n{EMPTY}", "b.md has a figure without its"),
+        ("docs/b.md", "It gets 92.9 right.", "b.md has '92.9' outside a block."),
         ("benchmarks/results/old.json", "{}", "No page uses old.json."),
     ],
-    ids=["twice", "unknown", "unclosed", "unused"],
+    ids=["twice", "unknown", "unclosed", "typed", "unused"],
 )
 def test_what_is_out_of_place_is_named(figures, manual, file, text, problem):
     (manual / file).write_text(text)

@@ -2,7 +2,7 @@
 
 ARCHIVES = {
     "eurosat-new": "Satellite tiles (new)",
-    "caltech101": "Objects (new)",
+    "caltech101": "Objects",
     "ucmerced": "Aerial photographs",
     "leaves": "Coffee leaves",
 }
@@ -25,7 +25,7 @@ def decisions(results):
         "Published labels stand in for an owner who starts with no labels or names, and follows "
         "the advice until every picture is labelled, or assured at 95%. In "
         f"{sum(not run['assured'] for run in runs)} of these {len(runs)} runs the checks assured "
-        "nothing, so every picture was labelled by hand. No default was chosen on the archives "
+        "nothing, so every picture was labelled by hand. No default was chosen on the pictures "
         "marked new."
     )
 
