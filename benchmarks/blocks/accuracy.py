@@ -76,3 +76,15 @@ def adaptations(results):
         "`tda` ran in five random orders. A gain that is smaller than its margin may be luck. No "
         "default was chosen on the samples marked new."
     )
+
+
+def suggesting(results):
+    yield "Pictures to label", "1 label a class", "2", "4"
+    for way in "suggested", "random":
+        rows = (results.row("suggesting", way=way, labels_a_class=count) for count in (1, 2, 4))
+        yield way.capitalize(), *(spread(row["accuracy"], 0) for row in rows)
+    yield (
+        "This is the percentage of other pictures that the model then gets right, with its "
+        "standard deviation over five runs. They are satellite tiles of ten classes, which no "
+        "default was chosen on."
+    )

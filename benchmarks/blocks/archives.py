@@ -40,3 +40,25 @@ def false_promises(results):
         f"model, {worst:.1%} of them end with a false promise. For keywords, at most "
         f"{keywords:.1%} of first tries do."
     )
+
+
+def audits(results):
+    yield "Checks", "Unchecked rows assured", "Audits that assure nothing", "False promises"
+    for row in results.rows("audits", checks=...):
+        yield row["checks"], *(f"{row[key]:.0%}" for key in ("assured", "none_assured", "false"))
+    whole = results.row("audits", pictures=...)
+    yield (
+        f"Each row is the mean of {whole['audits']} audits of {whole['pictures']:,} satellite "
+        f"tiles, of which the model has {whole['accuracy']:.0%} right. Their published labels give "
+        "the answers."
+    )
+
+
+def copies(results):
+    row = results.row("duplicates")
+    yield (
+        f"We made {row['copies']} copies among {row['images']:,} photographs that no threshold was "
+        "chosen on, by resizing, recompressing or simulating a new scan. The search finds "
+        f"{sum(row['found'].values())} of them, and lists {len(row['other_pairs'])} other pairs, "
+        "which the result file names."
+    )
