@@ -1,5 +1,6 @@
 """The stock model in OpenVINO's calibrated int8. It needs `pip install openvino nncf`."""
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -38,6 +39,8 @@ def encoder(model):
     import openvino
 
     settings = {"PERFORMANCE_HINT": "THROUGHPUT"}
+    if "ONEDNN_MAX_CPU_ISA" in os.environ:  # It would go by the processor, and ask for bf16.
+        settings["INFERENCE_PRECISION_HINT"] = "f32"
     requests = openvino.AsyncInferQueue(openvino.compile_model(model, "CPU", settings))
 
     def encode(paths):

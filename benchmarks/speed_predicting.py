@@ -9,7 +9,6 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from importlib.util import find_spec
-from pathlib import Path
 from statistics import median
 
 import numpy as np
@@ -17,7 +16,6 @@ import speed_openvino
 import speed_sides
 import torch
 from common import in_own_process, report
-from PIL import Image
 
 from shotfit.datasets.sources import find_images
 
@@ -25,9 +23,9 @@ ROUNDS = 7
 _AVX2 = {"ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 # What a processor is held to, and the images of a round. Most laptops have one of the last two.
 INSTRUCTIONS = {
-    "all": ({}, 32),
+    "all": ({}, 24),
     "AVX2 with VNNI": (_AVX2 | {"ONEDNN_MAX_CPU_ISA": "AVX2_VNNI"}, 16),
-    "AVX2": (_AVX2 | {"ONEDNN_MAX_CPU_ISA": "AVX2"}, 16),
+    "AVX2": (_AVX2 | {"ONEDNN_MAX_CPU_ISA": "AVX2"}, 8),
 }
 
 
@@ -52,11 +50,7 @@ def rates(given, scratch):
             "OpenVINO": has_openvino and ("openvino", paths, device, str(speed_openvino.MODEL)),
         }
         if not limits:
-            sides |= {
-                "int8": ("files", paths, device, "int8"),
-                "large": ("files", large_photos(paths, scratch), device, "auto"),
-                "transformers": ("transformers", paths[:8], device, "float32"),
-            }
+            sides["transformers"] = "transformers", paths[:4], device, "float32"
         race(sides, scratch, limits, given.against, instructions=instructions)
 
 
@@ -75,8 +69,8 @@ def race(sides, scratch, limits, release, **conditions):
                     text=True,
                 )
             )
-        for worker in workers.values():
-            worker.stdout.readline()
+        # One that cannot start has said why, and the others go on.
+        workers = {name: worker for name, worker in workers.items() if worker.stdout.readline()}
         rounds = [{name: turn(worker) for name, worker in workers.items()} for _ in range(ROUNDS)]
     for name in workers:
         each = [round(rates[name], 2) for rates in rounds]
@@ -95,13 +89,3 @@ def cosine(scratch, name):
         return None
     ours, theirs = (torch.tensor(np.load(scratch / f"{n}.npy")) for n in (name, "transformers"))
     return float(torch.cosine_similarity(ours[: len(theirs)], theirs).mean())
-
-
-def large_photos(paths, folder):
-    """Enlarged to 12 megapixels, with the grain that gives a phone's JPEG its few megabytes."""
-    grain = np.random.default_rng(0).normal(0, 4, (3000, 4000, 1)).astype(np.float32)
-    photos = [str(Path(folder, f"{number}.jpg")) for number in range(8)]
-    for path, photo in zip(paths, photos, strict=False):
-        pixels = np.asarray(Image.open(path).resize((4000, 3000), Image.Resampling.BICUBIC)) + grain
-        Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(photo, quality=90)
-    return photos * (len(paths) // len(photos))
