@@ -170,3 +170,10 @@ def cvte(results):
 
 def auto(results):
     return _sixteen_shots(results, "PromptSRC's paper", {"auto": "promptsrc"})
+
+
+def checkpoints(results):
+    yield "File", "Backbone", "Zero-shot", "Imported"
+    for row in results.rows("checkpoints"):
+        scores = (f"{100 * row[side]:.1f}" for side in ("zero_shot", "imported"))
+        yield row["method"], row["backbone"], *scores
