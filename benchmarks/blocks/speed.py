@@ -4,6 +4,7 @@ from statistics import median
 
 from blocks import interval
 
+_TIMES = "\N{MULTIPLICATION SIGN}"
 _HELD = {"all": "AMX", "AVX2 with VNNI": "AVX2 with VNNI", "AVX2": "AVX2 alone"}
 _PATHS = {
     "coop": "A step of CoOp",
@@ -33,13 +34,16 @@ def rates(results):
     def rate(side):
         return each(lambda held: f"{_side(results, side, held)['rate']:.1f}")
 
+    def beside(side):
+        return each(lambda held: f"{_ratio(results, 'default', side, held):.2f}{_TIMES}")
+
     yield "Pictures a second, on two cores", *_HELD.values()
     yield "**shotfit, from files to labels**", *rate("default")
     yield "shotfit 0.2", *rate("release")
     yield "OpenVINO's calibrated int8, from files to features", *rate("OpenVINO")
     yield "The most that int8 allows the unmerged model: bare matrix products", *rate("limit")
-    yield "shotfit beside 0.2", *each(lambda x: f"{_ratio(results, 'default', 'release', x):.2f}×")
-    yield "Beside OpenVINO", *each(lambda x: f"{_ratio(results, 'default', 'OpenVINO', x):.2f}×")
+    yield "shotfit beside 0.2", *beside("release")
+    yield "Beside OpenVINO", *beside("OpenVINO")
     shares = each(lambda held: f"{_ratio(results, 'tower', 'limit', held):.0%}")
     yield "Our tower beside the bare products", *shares
     ours, theirs = (_side(results, side)["cosine"] for side in ("tower", "OpenVINO"))
@@ -70,7 +74,7 @@ def clip(results):
 
 
 def _seconds(row):
-    return f"{row['seconds']:.2f} s, **{row['ratio']:.0f}×**"
+    return f"{row['seconds']:.2f} s, **{row['ratio']:.0f}{_TIMES}**"
 
 
 def training(results):
