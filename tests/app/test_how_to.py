@@ -111,3 +111,17 @@ def test_a_project_moves_to_a_computer_of_either_system(home, tmp_path, there):
     assert (known(app.field), app.field.project.notices()) == (labels, [])
     assert app.call("settings")["folders"] == [{"path": str(new / "archive"), "is_here": True}]
     assert app.call("outlook")["fields"]["1"]["folder"] == str(new / "archive sorted")
+
+
+def test_a_computer_that_knows_no_name_offers_the_projects_last(home, enter, tmp_path):
+    folders = [str(write_archive(tmp_path / "archive", each=2))]
+    app = home.open(folders=folders, user="Ann Archivist")
+    teach(app.field, each=1)
+    home.close(app)
+
+    page = enter(app := home.open(folders=folders))
+    assert page.input_value(".question input") == "Ann Archivist"
+    page.click("text=Use this name")
+    page.wait_for_selector(".question", state="detached")
+    teach(app.field, each=1)
+    assert (app.field.summary().labellers, app.call("last_user")) == ({"Ann Archivist": 6}, None)

@@ -1,5 +1,6 @@
 """Long work in the app: progress, cancelling, and what it leaves."""
 
+import csv
 import json
 import threading
 
@@ -8,6 +9,7 @@ import tiny
 from sitting import colour, known, teach, write_archive
 
 from shotfit.app.jobs import Job
+from shotfit.archive.predictions import open_predictions
 from shotfit.common.errors import Wording, flag
 from shotfit.features.encoder import not_finite
 
@@ -77,6 +79,23 @@ def test_a_job_holds_up_nothing_and_can_be_cancelled_and_done_again(
     app.field.project.worker.wait()
     assert words in ended["words"]
     assert known(app.field) == (truth if name == "take" else labels)
+
+
+@pytest.mark.parametrize("multiple", [False, True])
+def test_the_table_has_just_the_labels_that_finish_counts(app, tmp_path, multiple):
+    field = app.field.project.field("topics", multiple)
+    mine = sorted((tmp_path / "archive").iterdir())[::2]
+    field.label({path: [colour(path)] if multiple else colour(path) for path in mine})
+    sure = app.call("outlook")["fields"][str(field.id)]["unchecked"]
+    assert all(row.confidence for row in field.rows())
+    for unchecked in False, True:
+        job = app.ended(app.call("save_table", fields=[field.id], unchecked=unchecked))
+        table = tmp_path / "table.csv"
+        table.write_bytes(app.request(f"files/results/{job['id']}", None, "GET").content)
+        cells = list(csv.DictReader(table.read_text("utf-8-sig").splitlines()))
+        assert (len(cells), sum(bool(own["label"]) for own in cells)) == (12, 6 + sure * unchecked)
+        rows = open_predictions(table, None, None).rows
+        assert [row.path for row in rows if row.status == "known"] == list(map(str, mine))
 
 
 def test_bad_requests_for_jobs_get_a_message(app, tmp_path):

@@ -3,11 +3,14 @@
 import shutil
 from pathlib import Path
 
+import pytest
 import tiny
 from browsing import counts, glance, look, names, press, saved, settle, texts, type_class
 from sitting import answer, colour, having, known, teach, write_archive
 
+from shotfit import ShotfitError
 from shotfit.datasets.sources import read_dataset
+from shotfit.project.library import Progress
 
 
 def yours(page, count):
@@ -80,6 +83,57 @@ def test_a_lower_target_and_next_months_pictures(app, enter, archive):
     answer(app.field.check())
     page.wait_for_selector("#sentence:has-text('105 of 105')")
     assert assured.items() <= having("ok", app.field).items()
+
+
+def test_teach_stops_when_the_rest_is_done_and_takes_nothing_from_the_promise(tab, tmp_path):
+    teach(field := tab.field)
+    field.skip(rest := sorted(tab.archive.iterdir())[-3:])
+    check = answer(field.check(0.8))
+    field.label(dict.fromkeys(rest))
+    assured = having("ok", field)
+    page = tab.show("teach")
+    assert sorted(names(page)) == [path.name for path in rest]
+    look(page)
+    press(page, "Control+Enter")
+    settle(page, ".empty:has-text('Done') >> text=Finish")
+    assert (names(page), tab.app.call("groups"), field.advice()) == ([], [], "done")
+    with pytest.raises(ShotfitError, match="No picture is left"):
+        field.save_page(tmp_path / "page.html")
+    field.label({rest[0]: None})
+    tab.refresh()
+    page.wait_for_selector(f".face [alt='{rest[0].name}']")
+
+    warmth = tab.project.field("warmth")
+    warmth.label({rest[1]: "warm", min(tab.archive.iterdir()): "cool"})
+    warmth.skip(path for path in tab.archive.iterdir() if path.name != min(assured))
+    look(tab.show("teach?way=all"))
+    press(page, "Control+Enter")
+    settle(page, ".empty:has-text('Done')")
+    assert (min(assured) in known(warmth), having("ok", field)) == (True, assured)
+    assert "at least 80%" in check.sentence
+
+
+def test_teach_says_that_it_is_loading_and_shows_no_picture_as_broken(tab):
+    teach(tab.field)
+    page, held = tab.show("classes", ".class-list img"), []
+    for address in "**/api/questions?*", "**/pictures/*":
+        page.route(address, lambda route: held.append(route))
+    with page.expect_request("**/api/questions?*"):
+        page.click("#steps >> text=Teach")
+    words = "grid => getComputedStyle(grid, '::before').content"
+    assert page.locator(".grid").evaluate(words) == '"Loading the pictures"'
+    held.pop().continue_()
+    blank = page.locator(".card img:not([src])").first
+    assert blank.evaluate("image => getComputedStyle(image).opacity") == "0"
+    assert page.locator(".grid").evaluate(words) == "none"
+    page.unroute_all(behavior="ignoreErrors")
+
+
+def test_the_first_hundred_are_not_spoken_of_once_they_are_read(serve, enter, archive):
+    page = enter(app := serve(archive, is_started=False))
+    page.wait_for_selector("text=the first hundred")
+    app.field.project.library._progress = Progress("reading", 529, 545)
+    page.wait_for_selector(".hero:has-text('529 of 545'):not(:has-text('hundred'))")
 
 
 def test_on_a_wall_only_what_is_in_view_and_not_clicked_is_confirmed(tab):

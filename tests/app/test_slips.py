@@ -73,12 +73,36 @@ def test_a_number_that_was_saved_is_undone_when_it_proves_to_begin_a_name(tab, v
     page.keyboard.type("950s")
     with page.expect_response("**/decide/undo?*"):
         press(page, "Enter")
-    if view == "check":  # which takes no answer until the picture is back in sight
+    if view == "check":  # where a new class takes a second Enter
         settle(page, "#place:text-matches('^0 answered')")
         glance(page)
         press(page, "Enter")
     page.wait_for_selector(".chip:has-text('1950s'):not(.marked)")
     assert known(tab.field) == before | {first: "1950s"}
+
+
+def test_in_a_check_no_text_outlasts_its_picture_and_a_new_class_takes_a_second_enter(tab):
+    before = teach(tab.field)
+    first, second = (Path(path).name for path in tab.field.check(0.8).ask(2))
+    glance(page := tab.show("check", ".quiz img[src]"))
+    held = hold_back(page, "to_answer")
+    with page.expect_request("**/api/to_answer?*"):
+        type_class(page, colour(first))
+    type_class(page, "red")
+    page.wait_for_selector(".toast:has-text('Nothing was answered')")
+    assert page.input_value(".find input") == ""
+    page.keyboard.type("gre")
+    for route in held:
+        route.continue_()
+    glance(page)
+    assert page.input_value(".find input") == ""
+
+    type_class(page, "redgreen")
+    page.wait_for_selector(".toast:has-text('“redgreen” is new')")
+    assert known(tab.field) == before | {first: colour(first)}
+    with page.expect_response("**/decide/give?*"):
+        press(page, "Enter")
+    assert known(tab.field)[second] == "redgreen"
 
 
 def test_accepting_twice_takes_one_screenful(tab):

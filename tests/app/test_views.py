@@ -213,6 +213,16 @@ def test_a_search_does_not_wait_while_the_model_learns(field, monkeypatch):
     assert len(browsing.browse(field, "mine", words="sea").pictures) == 24
 
 
+def test_the_result_names_the_reports_classes_while_the_model_learns(field, monkeypatch):
+    teach(field)
+    answer(field.check(0.8))
+    with monkeypatch.context() as patch:
+        patch.setattr(field.learner, "model", lambda: pytest.fail("It waited."))
+        shown = [(own.label, own.verdict) for own in views.findings(field)]
+    assert shown == [(own.label, own.verdict) for own in field.summary().findings]
+    assert "too few" in dict(shown).values()
+
+
 def test_each_picture_is_counted_once_and_an_example_from_elsewhere_apart(field, test):
     field.take_labels(test)
     paths = sorted(map(str, field.project.folders[0].iterdir()))

@@ -132,6 +132,10 @@ def test_merging_classes_takes_back_no_mistake_that_was_found(field):
     with field.edit() as draft:
         draft.merge(wrong(path), colour(path))
     assert (check.progress.answered, check.progress.right) == (1, 0)
+    answer(check, lambda own: colour(own).replace(wrong(path), colour(path)))
+    (record,), found = (summary := field.summary()).checks, summary.findings
+    assert sum(own.right for own in found) == record.right == record.answered - 1
+    assert sum(own.asked for own in found) == record.answered
 
 
 def test_teaching_renaming_and_moving_leave_the_promise_standing(passed, field, archive):

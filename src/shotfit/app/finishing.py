@@ -18,6 +18,7 @@ from shotfit.common.errors import ShotfitError, listed
 from shotfit.predictions.rows import Row
 from shotfit.project import Field, Project
 from shotfit.project.labels import counted
+from shotfit.project.rows import save_rows, without_guess
 
 _RESUMABLE = "Each file is whole. Do it again to finish."
 _OUTCOMES = {"filed": "new", "moved": "moved to another folder", "updated": "brought up to date"}
@@ -44,11 +45,14 @@ def choose_unchecked(project: Project, unchecked: bool) -> None:
 
 
 def save_table(request: Request, fields: list[int], unchecked: bool = False) -> int:
-    """One field's is a table of predictions, which the commands read."""
+    """With just the labels that Finish counts. One field's is a table that the commands read."""
     project, chosen = project_of(request), _chosen(request, fields)
+
+    def write_one(file: Path) -> None:
+        save_rows(chosen[0], file, map(without_guess, chosen[0].rows(unchecked)))
+
     if len(chosen) == 1:
-        name = f"{_title(chosen[0])} labels.csv"
-        return _save(request, "table", name, lambda file: chosen[0].save_table(file, unchecked))
+        return _save(request, "table", f"{_title(chosen[0])} labels.csv", write_one)
     name = f"{project.title} labels.xlsx"
     return _save(request, "table", name, lambda file: project.save_table(file, unchecked, chosen))
 

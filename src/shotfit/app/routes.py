@@ -58,7 +58,7 @@ ROUTES = [
     Route("/pictures/{id}", _picture),
     *calls(overview, views.decisions, views.questions, views.questions_in_all, views.show_in_all),
     *calls(views.groups, views.wall, views.keyword_wall, views.second_looks),
-    *calls(views.to_answer, Field.plans, Field.findings, begin, lower, stop),
+    *calls(views.to_answer, Field.plans, views.findings, begin, lower, stop),
     *calls(browsing.browse, browsing.show, browsing.compare, browsing.near_copies),
     *calls(browsing.tally, browsing.unreadable, look_again, set_rest_aside),
     *decisions.ROUTES,

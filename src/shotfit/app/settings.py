@@ -16,6 +16,7 @@ from shotfit.common.errors import ShotfitError
 from shotfit.common.files import write_atomically
 from shotfit.datasets.projects import SUFFIX, backups, is_project, transaction
 from shotfit.project import Project
+from shotfit.project.colleagues import answerers
 from shotfit.project.folders import has_pictures_of
 from shotfit.project.labels import counted
 from shotfit.tabular.text import tidy
@@ -74,6 +75,20 @@ def name_user(project: Project, user: str) -> None:
         raise ShotfitError("Give a name of up to 300 characters.")
     project.history.who = user
     recent.name_user(user)
+
+
+def last_user(request: Request) -> dict[str, str] | None:
+    """Who last gave a label, if new ones would go under another name that nobody has chosen."""
+    opened = _opened(request)
+    if opened.opening.user or recent.read().user:
+        return None
+    every, login = [own.labels for own in opened.project.fields()], opened.project.history.who
+    others = {"", *(who for labels in every for who in answerers(labels))}
+    given = (own for labels in every for each in labels.labels.values() for own in each)
+    _, last = max(
+        ((own.at, own.who) for own in given if own.who not in others), default=("", login)
+    )
+    return None if last == login else {"last": last, "login": login}
 
 
 def use_model(request: Request, backbone: str) -> str:
@@ -147,5 +162,5 @@ def _opened(request: Request) -> Opened:
 
 ROUTES = calls(
     *(activity, dismiss_notes, pause, settings, add_folder, forget_folder, name_user, use_model),
-    *(cancel_download, fetch_cloud_files, save_backup, restore, close_project),
+    *(cancel_download, fetch_cloud_files, save_backup, restore, close_project, last_user),
 )

@@ -11,6 +11,7 @@ from shotfit.common.errors import ShotfitError
 from shotfit.datasets.projects import NONE
 from shotfit.project import Field, Project
 from shotfit.project.colleagues import objections
+from shotfit.project.findings import Finding
 from shotfit.project.guesses import Look, State
 from shotfit.project.labels import Labels
 from shotfit.project.questions import askable
@@ -81,7 +82,8 @@ def questions(field: Field, count: int = 12) -> list[Card]:
     """The pictures most worth labelling now, the best first."""
     _check_count(count)
     model = field.learner.model_to_ask_by()
-    return cards(field, model, model.worth_asking(count, field.settled(model.gallery)))
+    settled = np.flatnonzero(~askable(field, model.gallery))
+    return cards(field, model, model.worth_asking(count, settled))
 
 
 def questions_in_all(project: Project, count: int = 12) -> list[dict[str, Any]]:
@@ -167,6 +169,11 @@ def to_answer(field: Field) -> list[Card]:
     gallery = field.learner.model_to_show_by().gallery
     places = gallery.present(field.checks.awaited())[:_AHEAD]
     return [Card(gallery.ids[at], gallery.pictures.paths[at], state="checking") for at in places]
+
+
+def findings(field: Field) -> list[Finding]:
+    """They come with the verdict, and do not wait until the check's answers have been learned."""
+    return field.findings_by(field.learner.model_to_list_by(may_be_behind=True))
 
 
 def _check_count(count: int) -> None:

@@ -266,11 +266,11 @@ class Checks:
         return len(answers := self.answers(sample)), _found(answers)
 
     def judged(self, sample: Sample, labels: Labels) -> Iterator[tuple[int, bool]]:
-        """The class, as it is now, of each guess that was answered, and whether it was right."""
+        """The class, as it is now, of each guess that was answered, and if it was right then."""
         become = sample.classes_now(labels)
         for guess, answer in zip(sample.guesses, self.answers(sample), strict=False):
             if answer.class_id != NO_CLASS and (id := become.get(guess.class_id)):
-                yield id, become.get(answer.class_id) == id or answer.is_right
+                yield id, answer.is_right
 
     def corrections(self, sample: Sample, labels: Labels) -> list[int]:
         """The class, as it is now, of each assured guess that the user has found to be wrong."""

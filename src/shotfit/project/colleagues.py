@@ -21,6 +21,7 @@ from shotfit.predictions.rows import REVIEWED, SAMPLED, SUGGESTED, Row, read_sta
 from shotfit.project.drafts import Draft
 from shotfit.project.keywords.drafts import KeywordDraft
 from shotfit.project.labels import Labels, counted
+from shotfit.project.questions import askable
 from shotfit.tabular.keywords import join_keywords, split_keywords
 from shotfit.tabular.tables import find_table
 from shotfit.tabular.text import loose, tidy
@@ -92,8 +93,8 @@ def save_page(field: "Field", path: Path, count: int | None) -> int:
         places = gallery.present(field.checks.upcoming(count or _enough(field)))
         rows = [Row(gallery.pictures.paths[at], None, None, "unsure") for at in places]
     else:
-        rows = field.suggest(count or BATCH)  # "not assured" would mean nothing to its reader.
-        rows = [
+        rows = field.suggest(count or BATCH) if askable(field, gallery).any() else []
+        rows = [  # "not assured" would mean nothing to its reader.
             replace(r, status="ok", reason="") if r.reason == "not assured" else r for r in rows
         ]
     if not rows:
@@ -214,6 +215,11 @@ def objections(labels: Labels) -> dict[str, list[Objection]]:
                 objection = Objection(who, name if id is None else labels.name(id), id)
                 found.setdefault(picture, []).append(objection)
     return found
+
+
+def answerers(labels: Labels) -> set[str]:
+    """The colleagues whose answers have been taken."""
+    return {json.loads(said)[0] for item, said in labels.imported.items() if item.startswith(_ITEM)}
 
 
 def disagreements(field: "Field") -> list[Disagreement]:

@@ -191,9 +191,7 @@ class Field:
 
     def findings(self) -> list[Finding]:
         """For each class, the weakest first: its pictures, and what the checks saw of them."""
-        model = self._whole_model()
-        with self.project.database.lock:
-            return self._findings(model, self.states(model, is_blind=False))
+        return self.findings_by(self._whole_model())
 
     def summary(self) -> Summary:
         """The promise, the counts, every check and the findings, as a report gives them."""
@@ -231,7 +229,7 @@ class Field:
 
     def save_table(self, path: StrPath, unchecked: bool = False) -> None:
         """Write `rows` as a .csv or .jsonl file of predictions, which the commands read."""
-        rows.save_rows(self, Path(path), unchecked)
+        rows.save_rows(self, Path(path), self.rows(unchecked))
 
     def save_model(self, path: StrPath) -> None:
         """Write the model of the labels as they are now, for `shotfit.load` and `predict`."""
@@ -253,7 +251,8 @@ class Field:
         """Write an offline .html page for a colleague, and give the number of its pictures.
 
         While a check is open, it has that check's next pictures and no guesses. At any other time
-        it has those that `suggest` gives. Its Download button saves a table for `take_answers`.
+        it has those that `suggest` gives, unless the field is done. Its Download button saves a
+        table for `take_answers`.
 
         Args:
             path: The file to write.
@@ -298,9 +297,10 @@ class Field:
             if own.class_id == model.labelled[at] and not own.is_firm
         }
 
-    def settled(self, gallery: Gallery) -> NDArray[np.intp]:
-        """The positions not to ask about."""
-        return np.flatnonzero(~questions.askable(self, gallery))
+    def findings_by(self, model: "Model") -> list[Finding]:
+        """`findings`, in which only the counts of what is left depend on the model."""
+        with self.project.database.lock:
+            return self._findings(model, self.states(model, is_blind=False))
 
     def looks(self, model: "Model", positions: Sequence[int]) -> list[Look]:
         """What may be shown of these pictures, which is no guess that the open check is about."""

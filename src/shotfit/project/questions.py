@@ -15,9 +15,13 @@ if TYPE_CHECKING:
     from shotfit.project.field import Field
 
 
-def askable(field: "Field", gallery: Gallery) -> NDArray[np.bool_]:
-    """The pictures that are left, or else the open check's, or else the assured."""
-    return next(filter(np.any, tiers := _tiers(field, gallery)), tiers[0])
+def askable(field: "Field", gallery: Gallery, or_assured: bool = False) -> NDArray[np.bool_]:
+    """The pictures that are left, or else the open check's, or else, if wanted, the assured.
+
+    Confirming those lowers the promise, so no screen deals them out.
+    """
+    tiers = _tiers(field, gallery)[: 2 + or_assured]
+    return next(filter(np.any, tiers), tiers[0])
 
 
 def suggested(field: "Field", count: int) -> list[str]:
@@ -25,7 +29,8 @@ def suggested(field: "Field", count: int) -> list[str]:
 
     def choose(gallery: Gallery) -> list[str]:
         changed = gallery.present(field.changed(gallery))[:count]
-        passed = np.append(field.settled(gallery), np.array(changed, np.intp))
+        settled = np.flatnonzero(~askable(field, gallery, or_assured=True))
+        passed = np.append(settled, np.array(changed, np.intp))
         others = field.learner.model().worth_asking(count - len(changed), passed)
         return [gallery.ids[at] for at in changed + others]
 

@@ -63,8 +63,15 @@ def guessed(labels: Labels, look: Look) -> Row:
     return Row(look.path, None, None, "unsure", keywords=() if labels.multiple else None)
 
 
-def save_rows(field: "Field", path: Path, unchecked: bool) -> None:
-    rows = field.rows(unchecked)
+def without_guess(row: Row) -> Row:
+    """With no label if its picture is still to do, as in a catalogue."""
+    if row.status != "unsure" or row.reason == "unchecked":
+        return row
+    keywords = None if row.keywords is None else ()
+    return replace(row, label=None, confidence=None, alternatives=(), keywords=keywords)
+
+
+def save_rows(field: "Field", path: Path, rows: Iterable[Row]) -> None:
     with open_rows(path, model="teach", top=TOP - 1, multi_label=field.multiple) as writer:
         for row in rows:
             writer.write(row)

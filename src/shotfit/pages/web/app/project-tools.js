@@ -7,7 +7,7 @@ import { complain, tell } from "../components/toast.js";
 import { goTo } from "../home/opening.js";
 import { call } from "./api.js";
 import { jobs, notice, progressBar } from "./jobs.js";
-import { fetchCloudFiles, showSettings } from "./settings.js";
+import { fetchCloudFiles, offerLastName, showSettings } from "./settings.js";
 import { refresh, settled } from "./store.js";
 
 /**
@@ -98,6 +98,7 @@ export function projectTools() {
     setTimeout(poll, running().length || activity?.is_reading ? POLL.busy : POLL.idle);
   }
   setTimeout(poll);
+  setTimeout(offerLastName);
   return make(
     "div.project-tools",
     {},

@@ -133,6 +133,20 @@ function backupSection(project, backups) {
   );
 }
 
+/** For a project from another computer, whose new labels would go under the login name. */
+export async function offerLastName() {
+  const found = await call("last_user").catch(() => null);
+  if (!found) return;
+  const name = make("input", { value: found.last, dir: "auto", maxLength: 300, required: true });
+  ask({
+    title: "Who is labelling?",
+    body: [field("Your name", name, "It goes on your labels from now on, and on reports.")],
+    verb: "Use this name",
+    dismiss: found.login ? `Use “${found.login}”` : "Use no name",
+    act: () => call("name_user", { user: name.value }),
+  });
+}
+
 export async function showSettings() {
   const { project, folders, in_cloud, user, backbone, models, backups } = await call("settings");
   const list = folderList();

@@ -85,11 +85,21 @@ export function confirmation(answer, desk) {
  * Whether it has a guess to be accepted along with others. An answer to a check never is.
  * @type {(answer: Answer, desk: Desk) => boolean}
  */
-export function awaitsAccepting(answer, desk) {
+function awaitsAccepting(answer, desk) {
   if (!desk.multiple) return isOffered(answer);
   const isOpen = !isAnswered(answer, desk) && answer.state !== "checking";
   return isOpen && confirmation(answer, desk) !== null;
 }
+
+/**
+ * A picture that is shown for one field's sake stays assured in another, or that promise would fall.
+ * @type {(card: Card, desks: Desk[]) => Desk[]}
+ */
+export const fieldsToAccept = (card, desks) =>
+  desks.filter((desk) => {
+    const answer = answerOn(card, desk);
+    return awaitsAccepting(answer, desk) && (desks.length === 1 || answer.state !== "assured");
+  });
 
 /** @type {(id: ClassId, desk: Desk) => string} */
 export const nameIn = (id, desk) => (typeof id === "string" ? id : desk.nameOf(id));

@@ -2,8 +2,8 @@
 // reaches only pictures that the user has in sight, and has had for long enough to look at.
 import {
   answerOn,
-  awaitsAccepting,
   confirmation,
+  fieldsToAccept,
   isAnswered,
   isLabelled,
   keywordChange,
@@ -193,7 +193,7 @@ export class Labelling {
   async #accept() {
     const { desks, grid, picker, scroller } = this.bench;
     /** @param {Card} card */
-    const waiting = (card) => desks.filter((desk) => awaitsAccepting(answerOn(card, desk), desk));
+    const waiting = (card) => fieldsToAccept(card, desks);
     const offered = () => grid.cards.filter((card) => waiting(card).length && !isMissing(card));
     if (isLoading(scroller)) return declined("Nothing was accepted: other pictures are coming.");
     if (grid.isSpent) grid.select([]);

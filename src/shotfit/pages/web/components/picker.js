@@ -1,3 +1,4 @@
+import { SEMICOLON } from "./answers.js";
 import { button, form, kbd, make, named, refill } from "./dom.js";
 import { byName, loose, tidy } from "./format.js";
 import { allLevels, lastLevel } from "./hierarchy.js";
@@ -139,7 +140,11 @@ export class Picker {
     if (classes.some(({ id }) => id === name)) return "";
     const longer = classes.find(({ label }) => loose(label).startsWith(loose(name)));
     if (longer) return `Press ↓ for “${longer.label}”, or Enter again to add “${name}”.`;
-    return SHORTCUT_AND_WORD.test(name) ? isOneName(name) : "";
+    if (SHORTCUT_AND_WORD.test(name)) return isOneName(name);
+    // In a check, a slip of the keys would count against the model.
+    const isNew = (own) => tidy(own) && !classes.some(({ label }) => loose(label) === loose(own));
+    const added = this.desk.isCheck && (this.desk.multiple ? name.split(SEMICOLON) : [name]).find(isNew);
+    return added ? `“${tidy(added)}” is new. Press Enter again to add it, or Esc to drop it.` : "";
   }
 
   #give(id, isTyped = false) {

@@ -1,6 +1,6 @@
 // Guesses to correct, a screenful at a time: those most worth labelling, or those of one class.
 // They stay put until the user moves on.
-import { answerOn, awaitsAccepting } from "../../components/answers.js";
+import { fieldsToAccept } from "../../components/answers.js";
 import { button, fill, kbd, make, refill } from "../../components/dom.js";
 import { counted } from "../../components/format.js";
 import { KEYS } from "../../components/keys.js";
@@ -22,7 +22,7 @@ const byGuess = (a, b) => (guessOf(a) ?? 0) - (guessOf(b) ?? 0);
 const whyNoMore = ({ states }) =>
   states.checking
     ? ["The other pictures are in your check. ", link("", "#check", "Answer them there")]
-    : ["No picture is left to ask about. ", link("", "#finish", "Finish")];
+    : ["Done: no picture is left to ask about. ", link(".button.primary", "#finish", "Finish")];
 
 function wording(desks, hasGuesses) {
   if (desks.length > 1) return ["Are these right, in every field?", "Click any line that is wrong, and choose its class. Then accept the rest."];
@@ -56,8 +56,9 @@ function asking(top, desks, next, again) {
   const empty = make("p.empty", { hidden: true });
   const [{ field, multiple }] = desks;
   let isBlind = false;
+  let wasLeft = null;
   const bench = new Workbench(desks[0], { above: [top, title], below: [empty], action: goOn, fields: desks, decideAll });
-  const hasOffers = () => bench.grid.cards.some((card) => desks.some((desk) => awaitsAccepting(answerOn(card, desk), desk)));
+  const hasOffers = () => bench.grid.cards.some((card) => fieldsToAccept(card, desks).length);
 
   async function accept() {
     if (await bench.acceptShown()) await load();
@@ -77,6 +78,10 @@ function asking(top, desks, next, again) {
   function update() {
     // Names have been added, from which the model can make its first guesses.
     if (isBlind && store.now.has_model && !bench.picker.typed && !bench.grid.selected.length && store.now.classes.every((own) => !own.mine)) load((isBlind = false));
+    // New pictures have been read, or a promise has been withdrawn.
+    const left = store.now.fields.map(({ counts }) => counts?.left).join();
+    if (wasLeft !== null && left !== wasLeft && !empty.hidden) load();
+    wasLeft = left;
     refill(empty, store.now.states.checking > 0, () => whyNoMore(store.now));
     const words = hasOffers() ? "Accept all shown" : "Next pictures";
     if (goOn.firstChild?.textContent !== words) fill(goOn, words, kbd(KEYS.accept));

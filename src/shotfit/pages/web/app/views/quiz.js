@@ -21,7 +21,7 @@ const stop = () =>
   });
 
 export function quiz() {
-  const desk = deskOf();
+  const desk = { ...deskOf(), isCheck: true };
   let picture = null; // only while it is on the screen and unanswered
   let revision = null;
   let shownId = null;
@@ -54,14 +54,13 @@ export function quiz() {
     ),
   );
 
-  function answer(choice) {
-    if (!isReady()) {
-      tell("Nothing was answered: that picture has only just come into sight.");
-      return false;
-    }
+  /** `isTyped` is not given for a shortcut. */
+  function answer(choice, isTyped) {
+    // This is no refusal, which would put the name back in the box for the next to be joined to.
+    if (!isReady()) return tell("Nothing was answered: that picture has only just come into sight. Answer again.");
     const answered = picture;
     picture = revision = null; // Whether it is saved or not, the next overview asks again.
-    if (!keywords) shownId = null; // so that no name loses its start when the next picture comes
+    if (!keywords && isTyped === undefined) shownId = null; // It may be the start of a name, as of “1950s”.
     const step = desk.decide([[answered, choice]]);
     return {
       takeBack() {

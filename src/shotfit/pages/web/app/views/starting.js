@@ -10,9 +10,11 @@ const USABLE = 100; // pictures
 export function starting() {
   const bar = make("progress", { ariaLabel: "Getting ready" });
   const words = make("p");
+  const when = make("span");
   const title = heading(
     "Getting ready",
-    "You can start as soon as the first hundred pictures are read. They stay on this computer, " +
+    when,
+    " Your pictures stay on this computer, " +
       "and are never changed. The very first start also downloads the model, which can take minutes.",
   );
   const cancel = button("", () => call("cancel_download").then(() => (cancel.disabled = true)), "Cancel the download");
@@ -22,6 +24,7 @@ export function starting() {
     element: sheet(make("div.panel.hero", {}, title, bar, words, make("div.toolbar", {}, cancel))),
     update() {
       const { progress, trouble } = store.now;
+      when.textContent = progress.done > USABLE ? "You can start in a moment." : "You can start as soon as the first hundred pictures are read.";
       bar.hidden = words.hidden = Boolean(trouble);
       cancel.hidden = Boolean(trouble) || !progress.megabytes;
       cancel.disabled &&= !cancel.hidden;
