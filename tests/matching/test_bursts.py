@@ -8,7 +8,7 @@ from PIL import ExifTags, Image, ImageEnhance
 from scenes import at_night, on_a_stand, scene
 
 from shotfit import Classifier, ShotfitWarning
-from shotfit.archive import suggest
+from shotfit.archive import choosing, suggest
 from shotfit.matching.bursts import bursts
 from shotfit.training.metrics import accuracy_interval
 
@@ -97,8 +97,8 @@ def test_a_fit_tests_on_whole_bursts_and_suggest_offers_one_frame_of_each(
     with pytest.warns(ShotfitWarning, match="2 of the validation images"):
         classifier.fit(tmp_path, val=([*frames(0, 5)][3:], ["red", "red"]))
 
-    monkeypatch.setattr(suggest, "_MOST_FRAMES", 18)  # Random features put no frames near.
-    monkeypatch.setattr(suggest, "_FRAMES_COSINE", -1)
+    monkeypatch.setattr(choosing, "_MOST_FRAMES", 18)  # Random features put no frames near.
+    monkeypatch.setattr(choosing, "_FRAMES_COSINE", -1)
     rows = suggest.suggestions(tmp_path, count=8, backbone=siglip, progress=False)
     assert sorted(Path(row.path).name[0] for row in rows[:6]) == list("012345")
     assert len(rows) == 8
