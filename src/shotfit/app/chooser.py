@@ -57,7 +57,6 @@ def contents(_: Request, path: str) -> dict[str, Any]:
         raise ShotfitError(
             f"Cannot open {folder}. Check its name, and that its drive is connected."
         )
-    folders = [own for own in folders if not own.name.endswith(f"{SUFFIX}-files")]
     return {
         "path": str(folder),
         "name": _named([folder])[0]["name"],

@@ -20,13 +20,13 @@ _JUNK = re.compile(
     r"|system volume information|network trash folder|temporary items|(?-i:RECYCLER)"
     r"|[#@$~_]+(recycle[dr]?|recycle[ ._-]?bin|(recently-)?snapshots?|snapsht)"
     r"|@(eadir|__thumb|tmp|sharebin|sharesnap|transcode|syno\w+|gmt-[\d.-]+)"
-    r"|.*\.shotfit-project(-files)?",  # of a project that lies inside its archive
+    r"|.*\.shotfit-project-files",  # of a project that lies inside its archive
     re.IGNORECASE,
 )
 # Notes, tables, sidecars and shotfit's own files: nobody expects a row for these.
 _NOT_PICTURES = re.compile(
     r"|txt|md|rst|log|db|ini|csv|tsv|xls[xmb]?|ods|jsonl?|xml|ya?ml|toml|html|py|ipynb|xmp|aae"
-    r"|shotfit|partial|state|sqlite|lock|thm"
+    r"|shotfit(-project)?|partial|state|sqlite|lock|thm"
 )
 _MOST_KINDS = 12
 # What ExifTool, editors and browsers leave beside a file. Each holds a picture, or part of one.
