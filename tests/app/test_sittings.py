@@ -279,7 +279,7 @@ def test_browsing_searching_enlarging_and_files_that_change(app, enter, archive)
     type_class(page, "sea")
     settle(page, "text=20 best matches")
     assert {colour(name) for name in names(page)} == {"green"}
-    assert counts(page, "states")["Yours"] == "12"
+    page.wait_for_selector("#states button:has-text('Yours'):has(.count:text-is('4'))")  # of green
 
     tiny.picture((9, 9, 9), 99).save(archive / "red-0040.png")
     app.field.project.update()
