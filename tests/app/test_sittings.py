@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import tiny
-from browsing import counts, glance, look, names, press, saved, settle, texts, type_class
+from browsing import glance, look, names, press, saved, settle, texts, type_class
 from sitting import answer, colour, having, known, teach, write_archive
 
 from shotfit import ShotfitError
