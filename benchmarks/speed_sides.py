@@ -16,8 +16,8 @@ import torch
 from PIL import Image
 
 import shotfit
+from shotfit.common.defaults import BACKBONE
 
-BACKBONE = "google/siglip-base-patch16-224"
 OPERATIONS = 35.4e9  # in the stock model's products, for one image
 
 

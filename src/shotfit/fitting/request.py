@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from shotfit.backbones.hardware import INT8_PRECISIONS
 from shotfit.common.errors import ShotfitError, flag, listed
 from shotfit.datasets.classes import Class, describe
 from shotfit.datasets.dataset import Dataset
@@ -81,7 +82,7 @@ def for_keywords(method: Method) -> Method:
 
 
 def check_precision(recipe: str, precision: str) -> None:
-    if recipe == "paper" and precision.startswith("int8"):
+    if recipe == "paper" and precision in INT8_PRECISIONS:
         raise ShotfitError(
             f"The papers did not compute in int8, so {flag('recipe', 'paper')} does not. Leave "
             f"out that or {flag('precision', precision)}."
