@@ -81,6 +81,29 @@ def test_a_number_that_was_saved_is_undone_when_it_proves_to_begin_a_name(tab, v
     assert known(tab.field) == before | {first: "1950s"}
 
 
+def test_in_a_check_a_name_outlasts_the_picture_that_its_first_digit_sent_for(tab):
+    before = teach(tab.field)
+    first = Path(tab.field.check(0.8).ask(1)[0]).name
+    glance(page := tab.show("check", ".quiz img[src]"))
+    pictures, undoing = hold_back(page, "to_answer"), []
+    page.route("**/decide/undo?*", lambda route: undoing.append(route))
+    with page.expect_request("**/api/to_answer?*"):
+        press(page, "1")
+    with page.expect_request("**/decide/undo?*"):
+        type_class(page, "950s")
+    with page.expect_response("**/api/to_answer?*"):
+        pictures.pop().continue_()
+    page.wait_for_timeout(500)  # in which that picture must not come up
+    page.unroute("**/api/to_answer?*")
+    undoing.pop().continue_()
+    settle(page, "#place:text-matches('^0 answered')")
+    glance(page)
+    assert page.input_value(".find input") == "1950s"
+    with page.expect_response("**/decide/give?*"):
+        press(page, "Enter")
+    assert known(tab.field) == before | {first: "1950s"}
+
+
 def test_in_a_check_no_text_outlasts_its_picture_and_a_new_class_takes_a_second_enter(tab):
     before = teach(tab.field)
     first, second = (Path(path).name for path in tab.field.check(0.8).ask(2))

@@ -66,6 +66,7 @@ export function quiz() {
       takeBack() {
         picture = revision = shownId = null;
         step.takeBack();
+        load(); // in place of one that is on its way, with the picture that came after
       },
     };
   }
