@@ -16,6 +16,7 @@ from shotfit.common.errors import ShotfitError
 _OBEYED = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 _READER_LEFT = 141  # what a shell reports for a program that SIGPIPE stops
+_CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
 
 
 def visible(text: str) -> str:
@@ -75,8 +76,7 @@ class _Bytes(io.RawIOBase):
         except OSError as error:
             with contextlib.suppress(OSError):  # Python would try the same bytes again as it exits.
                 os.dup2(os.open(os.devnull, os.O_WRONLY), self.fileno())
-            # The reader has left, as after `| head`, which is no fault. Windows says EINVAL.
-            if error.errno in (errno.EPIPE, errno.EINVAL):
+            if error.errno in _CLOSED_PIPE:  # as after `| head`, which is no fault
                 sys.exit(_READER_LEFT)
             raise ShotfitError(
                 f"Cannot write to standard output: {error.strerror or error}. Send it elsewhere."
