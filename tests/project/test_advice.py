@@ -43,13 +43,12 @@ def test_a_small_archive_is_done_by_hand_or_set_aside(few):
 
 
 def advice_for(labels, left, confidence, earlier=(), classes=3):
-    """`earlier` has whether each answer of a check, which has just ended, was right."""
-    sample = SimpleNamespace(rate=0.001, taught=100 - len(earlier))
+    """`earlier` has whether each answer was right, in a check that began at 88 labels."""
+    sample = SimpleNamespace(rate=0.001, taught=88)
     checks = SimpleNamespace(
         progress=lambda: None,
         labels=lambda: SimpleNamespace(taught={n: n % classes for n in range(labels)}),
         samples=lambda: [sample] * bool(earlier),
-        answers=lambda _: earlier,
         tally=lambda _: (len(earlier), earlier.count(False)),
         next_draw=lambda: (1 + bool(earlier), ""),
     )
@@ -81,6 +80,11 @@ def test_no_check_is_advised_while_many_classes_have_been_seen_only_once():
 def test_a_model_that_was_sure_and_wrong_must_learn_more_before_the_next_check():
     failed = [True] * 8 + [False] * 4
     assert [advice_for(n, 1000, 0.999, failed).step for n in (100, 300)] == ["teach", "check"]
+
+
+def test_a_long_check_that_narrowly_failed_has_taught_enough_for_another():
+    failed = [True] * 185 + [False] * 7
+    assert advice_for(88 + len(failed), 500, 0.999, failed).step == "check"
 
 
 def test_two_classes_are_named_only_if_labels_and_guesses_both_mix_them_up():

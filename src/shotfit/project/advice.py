@@ -79,11 +79,14 @@ def chances_wrong(checks: Checks, confidences: NDArray[np.floating]) -> NDArray[
 
 
 def excess_rate(checks: Checks) -> float:
-    """Of the mistakes that earlier checks found beyond their forecasts. Teaching wears it off."""
+    """Of the mistakes that earlier checks found beyond their forecasts.
+
+    Every label since a check began wears it off, and the model learns from its answers too.
+    """
     labels, guesses, excess = max(1, len(checks.labels().taught)), _TRUST, 0.0
     for sample in checks.samples():
-        (seen, found), then = checks.tally(sample), sample.taught + len(checks.answers(sample))
-        excess += (found - sample.rate * seen) * min(1, then / labels) ** 2
+        seen, found = checks.tally(sample)
+        excess += (found - sample.rate * seen) * min(1, sample.taught / labels) ** 2
         guesses += seen
     return max(0, excess) / guesses
 
