@@ -3,6 +3,7 @@
 import csv
 import sys
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
 from statistics import mean, stdev
 
@@ -113,17 +114,19 @@ def _sixteen_shots(results, title, beside, datasets=DATA):
 
 
 def recipes(results):
-    """Both on the same seeds."""
-    yield "EuroSAT", "Recipe", "Base", "Novel", "From"
-    for method in "coop", "maple", "promptsrc":
-        seeds = {
-            run["seed"] for run in _runs_of(results, "base-to-novel", "eurosat", method, "fast")
-        }
-        for recipe in "paper", "fast":
-            every = _runs_of(results, "base-to-novel", "eurosat", method, recipe)
-            runs = [run for run in every if run["seed"] in seeds or not seeds]
+    """Wherever `fast` has run, with `paper` on the same seeds. A fit's time is the quickest's."""
+    yield "Method", "Data", "Recipe", "Base", "Novel", "Fit", "From"
+    for method, data in product(("coop", "maple", "promptsrc"), DATA):
+        fast = _runs_of(results, "base-to-novel", data, method, "fast")
+        if not (seeds := {run["seed"] for run in fast}):
+            continue
+        paper = _runs_of(results, "base-to-novel", data, method)
+        for recipe, every in ("paper", paper), ("fast", fast):
+            runs = [run for run in every if run["seed"] in seeds]
             scores = [_ours(runs, half) for half in HALVES]
-            yield METHODS[method], f"`{recipe}`", *scores, _extent(runs)
+            minutes = [float(run["fit_seconds"]) / 60 for run in runs]
+            time = f"{min(minutes):.1f} min" if runs else ""
+            yield METHODS[method], DATA[data], f"`{recipe}`", *scores, time, _extent(runs)
 
 
 def dynaprompt(results):
