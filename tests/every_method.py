@@ -8,7 +8,7 @@ VARIANTS = {
     "auto-tuned": Auto(tune=True),
     "coop-specific": CoOp(class_specific=True, position="middle"),
     "coop-front": CoOp(position="front", length=3, init=""),
-    "deep-language": IVLP(image_length=0),
+    "deep-language": IVLP(length=4, image_length=0),  # an open length names another model
     "deep-vision": IVLP(length=0),
     "maple-reversed": MaPLe(coupling="image-to-text"),
     "maple-ablated": MaPLe(shared_map=True, deep_words=True, progressive=True, independent=1),

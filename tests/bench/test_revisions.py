@@ -59,6 +59,7 @@ def test_a_change_of_code_or_of_a_default_is_counted_for_its_recipe(record, monk
 
 def test_a_base_is_revised_when_all_that_builds_on_it_has_changed():
     assert "Upper" not in revisions.to_revise({"skip"})
+    assert revisions.to_revise({"promptsrc", "promptsrc-cosine"}) == {"PromptSRC", "PromptSRCModel"}
     assert {"Upper", "Trained"} & revisions.to_revise({"skip", "mmrl"}) == {"Upper"}
 
 

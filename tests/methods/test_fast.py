@@ -13,11 +13,11 @@ from shotfit.methods.fast import WarmedModel
 pytestmark = pytest.mark.filterwarnings("ignore::shotfit.ShotfitWarning")
 
 
-@pytest.mark.parametrize("kind", [IVLP, MaPLe, PromptSRC])
-def test_the_paper_recipe_has_neither(clip, kind):
+@pytest.mark.parametrize(("kind", "softening"), [(IVLP, 4), (MaPLe, 4), (PromptSRC, 2)])
+def test_the_paper_recipe_has_neither(clip, kind, softening):
     paper, fast = (fitted(kind(epochs=1), clip, recipe=r).method_ for r in ("paper", "fast"))
     assert (paper.warm_epochs, paper.settle_epochs, paper.softening) == (0, 0, 1)
-    assert (fast.warm_epochs, fast.settle_epochs, fast.softening) == (20, 40, 4)
+    assert (fast.warm_epochs, fast.settle_epochs, fast.softening) == (20, 40, softening)
 
 
 def test_softening_divides_the_logits_in_the_loss_alone(clip):
