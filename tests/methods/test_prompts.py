@@ -129,7 +129,8 @@ def test_without_its_idea_a_method_trains_as_coop(method, either):
 def test_promptsrc_without_its_regularisers_trains_as_ivlp(either):
     weights = {"text_weight": 0, "image_weight": 0, "logit_weight": 0, "templates": 1}
     bare = fitted(PromptSRC(aggregation="none", **weights, **SAME), either)
-    close(logits_of(bare), logits_of(fitted(IVLP(**SAME), either)), 1e-3)
+    plain = fitted(IVLP(softening=bare.method_.softening, **SAME), either)
+    close(logits_of(bare), logits_of(plain), 1e-3)
 
 
 def test_one_sided_prompts_leave_the_other_tower_alone(either):
