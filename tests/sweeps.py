@@ -3,6 +3,10 @@
 import pytest
 
 
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def sweep(cases, *quick):
     """The cases, all marked as slow but these few."""
-    return [case if case in quick else pytest.param(case, marks=pytest.mark.slow) for case in cases]
+    return [case if case in quick else slow(case) for case in cases]

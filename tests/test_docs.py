@@ -20,6 +20,7 @@ import torch
 import typer
 from markdown_it import MarkdownIt
 from miniature_datasets import write_datasets
+from sweeps import slow
 
 import shotfit
 from shotfit.cli import app
@@ -174,7 +175,12 @@ def shell(run, own_ray_folder, desk, siglip, monkeypatch):
         sys.modules.pop(name, None)
 
 
-@pytest.mark.parametrize("page", [*filter(blocks, PAGES)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    # Tracing a whole tower is slow, and test_export.py runs that page's example on a shallow one.
+    [slow(page) if page.name == "export.md" else page for page in filter(blocks, PAGES)],
+    ids=lambda page: page.name,
+)
 def test_the_examples_run(shell, page):
     if saved := re.search(r"Save it as `(.*?)`", page.read_text("utf-8")):
         Path(saved[1]).parent.mkdir()

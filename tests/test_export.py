@@ -1,7 +1,6 @@
 import json
 import re
 import runpy
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,7 @@ import pytest
 import tiny
 import torch
 from support import QUERIES, close, fitted, pixels_of
+from sweeps import slow
 from tiny import picture, pictures
 
 import shotfit
@@ -25,7 +25,6 @@ ROOT = Path(__file__).parents[1]
 SHADES = [(130, 55, 125), (45, 125, 140), (130, 120, 55), (0, 0, 0), (255, 255, 0)]
 PICTURES = [*QUERIES[::2], *(picture(shade, 7) for shade in SHADES)]
 SHALLOW = tiny.VISION | {"num_hidden_layers": 2}
-slow = partial(pytest.param, marks=pytest.mark.slow)
 STAGES = {"epochs": 2, "warm_epochs": 1, "settle_epochs": 1}
 
 
@@ -59,7 +58,7 @@ def resnet(tmp_path_factory):
     [
         ("auto", "siglip"),
         slow("probe", "resnet"),
-        ("gda", "resnet"),
+        slow("gda", "resnet"),
         slow(Tip(alpha=0.5, beta=3), "resnet"),
         (MaPLe(**STAGES), "siglip"),
         slow(PromptSRC(**STAGES, templates=2), "clip"),
@@ -130,6 +129,7 @@ def test_a_refusal_changes_nothing(run, clip, train, monkeypatch, method, name, 
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
+@pytest.mark.slow
 def test_int8_is_written_as_products_of_integers(clip, train, run):
     run("fit", train, "--backbone", clip, "--precision", "int8", "-o", "model.shotfit")
     run("export", "model.shotfit", "--precision", "int8", "-o", "model.onnx")

@@ -69,6 +69,7 @@ def test_the_demo_runs(site, outside, siglip):
     assert "fitted" in call(command_in(site), "demo", "--backbone", siglip, **outside)
 
 
+@pytest.mark.parametrize("site", ["wheel"], indirect=True)
 def test_the_app_opens_with_all_its_assets(site, outside, siglip, train, browser):
     shutil.copytree(train, outside["cwd"] / "archive")
     command = [command_in(site), "teach", "archive", "--no-browser", "--backbone", siglip]

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import openpyxl
+import pytest
 from browsing import counts, glance, look, names, press, saved, settle, texts, type_class
 from sitting import answer, colour, files, known, teach, write_archive
 
@@ -48,6 +49,7 @@ def with_warmth(tab):
     return labels, warmth
 
 
+@pytest.mark.slow
 def test_two_fields_and_keywords_from_nothing_to_a_workbook_and_sidecars(serve, enter, tmp_path):
     app = serve(archive := write_archive(tmp_path / "archive", each=2))
     project = app.field.project

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from browsing import counts, glance, look, names, press, saved, settle, texts, type_class
 from sitting import colour, known, teach
+from sweeps import slow
 from walking import walk
 
 
@@ -232,7 +233,7 @@ def test_the_model_reads_a_new_name_unless_there_is_a_description(tab):
     page.wait_for_selector("li:has-text('dusk') >> text=Described as “a red sea”")
 
 
-@pytest.mark.parametrize(("view", "width"), [("teach", 700), ("browse", 1366)])
+@pytest.mark.parametrize(("view", "width"), [("teach", 700), slow("browse", 1366)])
 def test_a_random_walk_labels_nothing_out_of_sight(tab, view, width):
     teach(tab.field, each=2)
     tab.page.set_viewport_size({"width": width, "height": 700})

@@ -24,7 +24,10 @@ from shotfit.training.pixels import TrainingPixels
 METHOD = MaPLe(epochs=2, warm_epochs=0, settle_epochs=0, optimizer="sgd")
 
 
-QUICK = "auto or promptsrc or lock or mixing or left_on or suggesting"
+QUICK = (
+    "(auto or promptsrc or lock or mixing or left_on or suggesting)"
+    " and not (tuned or cosine or precision or ctpt or online or code or siglip)"
+)
 
 
 @pytest.mark.parametrize("part", sweep([QUICK, f"not ({QUICK})"], QUICK), ids=["some", "the rest"])

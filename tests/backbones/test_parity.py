@@ -77,6 +77,7 @@ def test_real_siglip_keeps_its_direction_in_bf16():
 
 
 @pytest.mark.real
+@pytest.mark.slow
 def test_real_siglip_2_matches_transformers():
     name = "google/siglip2-base-patch16-224"
     check_against_transformers(name, PICTURES[2:3])

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+from sweeps import slow
 from tiny import write_folder
 
 from shotfit.predictions.rows import Row, read_rows
@@ -105,9 +106,7 @@ def test_a_resumed_shuffle_keeps_its_order(predict):
     assert list(predict("--shuffle", "--resume")) == list(whole)
 
 
-@pytest.mark.parametrize(
-    ("seed", "name"), [(0, "rows.csv"), pytest.param(1, "rows.jsonl", marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize(("seed", "name"), [(0, "rows.csv"), slow(1, "rows.jsonl")])
 def test_a_run_killed_at_random_and_resumed_equals_an_unbroken_one(run, model, seed, name):
     write_folder(Path("archive"), shots=200, seed=2)
     Path("archive/red/cut.png").write_bytes(b"")

@@ -107,6 +107,7 @@ def test_a_ray_that_cannot_be_kept_private_is_not_started(name, monkeypatch):
     assert (started, dict(os.environ)) == ([], environment)
 
 
+@pytest.mark.slow
 class TestTwoNodes:
     def test_predict_resumes_with_known_labels_and_an_adaptation(self, run, nodes, model, test):
         shutil.copytree(test, "relative")
@@ -118,7 +119,6 @@ class TestTwoNodes:
         run(*command, "spread.csv", "--resume", "--ray", nodes.address)
         assert Path("spread.csv").read_bytes() == Path("alone.csv").read_bytes()
 
-    @pytest.mark.slow
     def test_a_benchmark_gives_the_same_runs(self, run, nodes, clip, test):
         command = ["bench", "few-shot", "--data", test, "--backbone", clip, "--precision", "fp32"]
         command += ["--method", "probe", "--method", "coop", "--set", "epochs=2"]
@@ -155,7 +155,6 @@ class TestTwoNodes:
                 list(cluster.map(__import__, ["a_module_that_workers_lack"]))
         assert capsys.readouterr().out == ""
 
-    @pytest.mark.slow
     def test_a_gpu_is_taken_unless_the_device_is_the_cpu(self, nodes):
         def gpus(_):
             return ray.get_runtime_context().get_assigned_resources().get("GPU", 0)
@@ -166,7 +165,6 @@ class TestTwoNodes:
         nodes.remove_node(node)
         assert taken == [1, 1, 0]
 
-    @pytest.mark.slow
     def test_a_node_killed_midway_costs_no_row(self, nodes, classifier, archive):
         paths, expected = find_images(archive), list(classifier.label(archive))
         with connect(nodes.address) as cluster:
@@ -175,7 +173,6 @@ class TestTwoNodes:
             nodes.remove_node(next(iter(nodes.worker_nodes)), allow_graceful=False)
             assert [*early, *rows] == expected
 
-    @pytest.mark.slow
     def test_a_worker_that_lacks_a_file_says_so(self, nodes, classifier, clip, test, tmp_path):
         stranded = labeller(fitted("zeroshot", shutil.copytree(clip, tmp_path / "gone")))
         shutil.rmtree(tmp_path / "gone")

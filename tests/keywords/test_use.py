@@ -168,6 +168,7 @@ def test_what_cannot_work_on_keywords_says_so(run, clip, tables, model, classifi
         clone(classifier).fit(taught[0], list(map("; ".join, taught[1])))
 
 
+@pytest.mark.slow
 def test_the_exported_graph_agrees(run, model, classifier, unseen):
     onnxruntime = pytest.importorskip("onnxruntime")
     run("export", model, "-o", "m.onnx")

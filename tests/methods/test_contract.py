@@ -46,11 +46,9 @@ def test_a_refusal_of_new_classes_names_methods_that_can(clip):
         fitted("gda", clip).with_classes(["red", "gold"])
 
 
-@pytest.mark.parametrize(
-    ("name", "precision"), [(name, "bf16" if name in METHODS else "fp32") for name in TRAINED]
-)
-def test_training_lowers_the_loss(name, clip, precision):
-    trained = TRAINED[name]
+@pytest.mark.parametrize("name", sweep(TRAINED, *METHODS))
+def test_training_lowers_the_loss(name, clip):
+    trained, precision = TRAINED[name], "bf16" if name in METHODS else "fp32"
     settles = "settle_epochs" in trained.option_names()
 
     def loss(epochs, settle_epochs=0):

@@ -297,6 +297,7 @@ def test_names_stay_text_in_the_page_and_the_table(run, visit, predicted):
     }
 
 
+@pytest.mark.slow
 def test_of_100_000_rows_the_page_holds_the_most_useful(run, visit, predicted):
     shares = np.random.RandomState(0).permutation(100_000) / 100_000
     rows = [

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from browsing import downloaded, glance, look, names, press, saved, texts, type_class, violations
 from PIL import Image
+from sweeps import slow
 from walking import walk
 
 from shotfit.archive.predictions import Predictions
@@ -182,7 +183,7 @@ def test_a_selection_that_has_scrolled_away_stays_as_it_is(page):
     assert (stored(page), page.input_value(".dock input")) == ({"50.png": "fox"}, "owl")
 
 
-@pytest.mark.parametrize(("seed", "width"), [(1, 1280), (2, 390)])
+@pytest.mark.parametrize(("seed", "width"), [(1, 1280), slow(2, 390)])
 def test_a_random_walk_labels_nothing_out_of_sight(page, seed, width):
     page.set_viewport_size({"width": width, "height": 720})
     assert len(walk(page, seed, lambda: stored(page), steps=20)) >= 3
