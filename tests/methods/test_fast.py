@@ -20,6 +20,12 @@ def test_the_paper_recipe_has_neither(clip, kind, softening):
     assert (fast.warm_epochs, fast.settle_epochs, fast.softening) == (20, 40, softening)
 
 
+def test_promptsrc_holds_the_text_side_as_published_on_clip_alone(clip, siglip):
+    settled = (fitted(PromptSRC(epochs=0, templates=1), own).method_ for own in (clip, siglip))
+    weights = [(own.text_weight, own.image_weight, own.softening) for own in settled]
+    assert weights == [(25, 2, 2), (5, 2, 4)]
+
+
 def test_softening_divides_the_logits_in_the_loss_alone(clip):
     plain, soft = (model_of(fitted(MaPLe(epochs=0, softening=s), clip)) for s in (1, 4))
     batch = batch_for(plain)

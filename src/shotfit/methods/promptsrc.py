@@ -46,9 +46,11 @@ from shotfit.methods.ivlp import IVLP, IVLPModel
 from shotfit.training.contract import Batch, unit
 from shotfit.training.task import Task
 
-# A short run cannot move the image features against the published weight. The other two stay, since
-# new classes suffer most when the text side drifts, as it does under IVLP's greater softening.
-_FAST_IMAGE_WEIGHT, _FAST_SOFTENING = 2, 2
+# A short run cannot learn against the published weights, so `fast` takes a fifth of each.
+_FAST_WEIGHTS = {"text_weight": 5, "image_weight": 2, "logit_weight": 0.2}
+# But CLIP's text side then drifts until new classes do worse than zero-shot. So there the published
+# hold on it stays, and the logits are softened less. On SigLIP that only cost accuracy.
+_FAST_ON_CLIP, _CLIP_SOFTENING = {"text_weight": 25, "logit_weight": 1}, 2
 _FAST_TEMPLATES = 16  # each costs a pass of the text tower over all classes
 # A short run is still learning late on, so its Gaussian peaks at the last epoch, and the run is
 # this many deviations long.
@@ -80,11 +82,12 @@ class PromptSRC(IVLP):
     def defaults(self, task: Task) -> dict[str, Any]:
         recipe = super().defaults(task)
         epochs = max(1, recipe["epochs"] if self.epochs is None else self.epochs)
-        recipe |= {"text_weight": 25, "image_weight": 10, "logit_weight": 1}
         if task.recipe == "paper":
+            recipe |= {"text_weight": 25, "image_weight": 10, "logit_weight": 1}
             return recipe | {"templates": 60, "mean": epochs * 15 / 20, "deviation": epochs / 20}
-        recipe |= {"image_weight": _FAST_IMAGE_WEIGHT, "templates": _FAST_TEMPLATES}
-        recipe["softening"] = min(recipe["softening"], _FAST_SOFTENING)
+        recipe |= _FAST_WEIGHTS | {"templates": _FAST_TEMPLATES}
+        if task.backbone.is_causal:
+            recipe |= _FAST_ON_CLIP | {"softening": min(recipe["softening"], _CLIP_SOFTENING)}
         return recipe | {"mean": epochs, "deviation": epochs / _FAST_DEVIATIONS}
 
     def epoch_weights(self) -> Tensor:
