@@ -21,9 +21,10 @@ def test_the_paper_recipe_has_neither(clip, kind, softening):
 
 
 def test_promptsrc_holds_the_text_side_as_published_on_clip_alone(clip, siglip):
+    """tests/revisions.py tries `fast` on SigLIP. So count a change on CLIP in revisions.json."""
     settled = (fitted(PromptSRC(epochs=0, templates=1), own).method_ for own in (clip, siglip))
-    weights = [(own.text_weight, own.image_weight, own.softening) for own in settled]
-    assert weights == [(25, 2, 2), (5, 2, 4)]
+    weights = [(m.text_weight, m.image_weight, m.logit_weight, m.softening) for m in settled]
+    assert weights == [(25, 2, 1, 2), (5, 2, 0.2, 4)]
 
 
 def test_softening_divides_the_logits_in_the_loss_alone(clip):
