@@ -6,7 +6,7 @@ SIDE_BY_SIDE := --numprocesses 3 --dist loadfile --no-loadscope-reorder
 # Many tests start Python anew, so what it compiles must be kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo site lint collect test test-all test-lowest test-windows
+.PHONY: demo site lint test test-all test-lowest test-windows
 
 demo: .venv/installed
 	$(BIN)/shotfit demo
@@ -21,13 +21,8 @@ lint: .venv/installed-dev node_modules/.package-lock.json
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
-# Compiles what the tests import once, while mypy has the other core, and not in every worker.
-# Errors are left for the run itself to report.
-collect: .venv/installed-dev
-	$(BIN)/pytest --collect-only -qq >/dev/null || true
-
 test: .venv/installed-dev
-	$(MAKE) --jobs 2 lint site collect
+	$(MAKE) --jobs 2 site lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest $(SIDE_BY_SIDE) -m "not slow"
 
 test-all: test

@@ -28,6 +28,8 @@ LONGEST = (
     "test_cluster",
     "test_contract",
     "test_tutorial",
+    "test_installing",
+    "test_real_images",
 )
 
 

@@ -60,7 +60,7 @@ def resnet(tmp_path_factory):
         slow("probe", "resnet"),
         slow("gda", "resnet"),
         slow(Tip(alpha=0.5, beta=3), "resnet"),
-        (MaPLe(**STAGES), "siglip"),
+        slow(MaPLe(**STAGES), "siglip"),
         slow(PromptSRC(**STAGES, templates=2), "clip"),
         slow(CVTE(epochs=2, text="both", adapter="attention"), "siglip"),
         slow(LoRA(epochs=2), "clip"),

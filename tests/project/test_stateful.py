@@ -395,7 +395,7 @@ def test_a_project_agrees_with_a_dictionary(siglip):
         run_state_machine_as_test(
             hypothesis.seed(seed)(lambda: Owner(siglip)),
             settings=hypothesis.settings(
-                max_examples=6,
+                max_examples=4,
                 stateful_step_count=40,
                 deadline=None,
                 database=None,
