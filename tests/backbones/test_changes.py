@@ -3,10 +3,10 @@
 import pytest
 import torch
 from reference import Reference, unit
-from support import close, pixels_of
+from support import close, pixels_of, spy
 
 from shotfit import ShotfitError
-from shotfit.backbones import Inserted, LowRank, PackedTexts, load_backbone, slots
+from shotfit.backbones import Inserted, LowRank, PackedTexts, lanes, load_backbone, slots
 
 NAMES = ["red", "sea lake", "gold plum fox", "blue"]
 TEMPLATE = "a photo of a {}."
@@ -134,3 +134,27 @@ def test_a_change_to_a_block_that_is_skipped_is_refused(backbone):
         backbone.encode_texts(texts, torch.zeros(1, backbone.text_shape.width))
     with pytest.raises(ShotfitError, match="blocks 0 to 3, and no block 4"):
         backbone.encode_images(states, inserted=Inserted(3, torch.zeros(2, 1, width)))
+
+
+@pytest.mark.parametrize(("count", "contexts", "shares"), [(2, 2, 2), (3, 5, 3), (7, 1, 0)])
+def test_a_context_gets_the_same_gradient_in_lanes(backbone, monkeypatch, count, contexts, shares):
+    names = [f"{first} {second}" for first in NAMES for second in NAMES]
+    texts = backbone.pack([slots(2) + backbone.tokenize(name) for name in names], names)
+    context = torch.randn(contexts, 2, backbone.text_shape.width, requires_grad=True)
+    plain = backbone.encode_texts(texts, context)
+    backbone.uses_lanes = True
+    monkeypatch.setattr(lanes, "lane_count", lambda: count)
+    spread = spy(monkeypatch, lanes, "side_by_side")
+    ours = backbone.encode_texts(texts, context)
+    assert [len(parts) for _, parts in spread] == ([shares] if shares else [])
+    same_with_gradients(ours, plain, [context], [context])
+
+
+def test_deep_prompts_keep_their_gradient_where_there_are_lanes(backbone, monkeypatch):
+    texts = backbone.pack([slots(2) + backbone.tokenize(name) for name in NAMES], NAMES)
+    prompts = [torch.randn(2, 2, backbone.text_shape.width, requires_grad=True) for _ in range(2)]
+    plain = backbone.encode_texts(texts, prompts[0], deep=prompts[1])
+    backbone.uses_lanes = True
+    monkeypatch.setattr(lanes, "lane_count", lambda: 2)
+    ours = backbone.encode_texts(texts, prompts[0], deep=prompts[1])
+    same_with_gradients(ours, plain, prompts, prompts)

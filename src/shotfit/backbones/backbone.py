@@ -338,7 +338,10 @@ class Backbone:
         text = weights.tower("text", self._text_with) if weights else self._text
         is_stack = context is not None and context.ndim == 3
         contexts = context if is_stack or context is None else context[None]
-        features = text(texts, contexts, deep, updates or {}, inserted)
+        has_gradient = torch.is_grad_enabled() and context is not None and context.requires_grad
+        is_context_alone = deep is None and not (updates or inserted or weights or texts.states)
+        may_use_lanes = self.uses_lanes and has_gradient and is_context_alone
+        features = text(texts, contexts, deep, updates or {}, inserted, may_use_lanes=may_use_lanes)
         return features if is_stack else features[0]
 
     def keep_each_text(self) -> None:

@@ -4,6 +4,7 @@ When every core shares each operation, all wait for the slowest hundreds of time
 one core taken by another program costs two thirds of the rate. Lanes wait for nobody.
 """
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -22,6 +23,7 @@ Result = TypeVar("Result")
 called_off: ContextVar[threading.Event | None] = ContextVar("called_off", default=None)
 
 _opening = threading.Lock()
+_LEAST_BUSY = 0.8  # of the lanes' time; with less, sharing each operation is as quick
 
 
 def lane_count() -> int:
@@ -29,6 +31,13 @@ def lane_count() -> int:
     import joblib
 
     return min(torch.get_num_threads(), int(joblib.cpu_count()))
+
+
+def even_shares(rows: Tensor) -> Sequence[Tensor]:
+    """Some rows for each lane, or nothing if lanes would stand idle for long."""
+    count = lane_count()
+    is_even = len(rows) >= _LEAST_BUSY * count * math.ceil(len(rows) / count)
+    return rows.tensor_split(min(count, len(rows))) if is_even and count > 1 else ()
 
 
 def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

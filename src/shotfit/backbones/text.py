@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from shotfit.backbones.checkpoint import TowerShape
+from shotfit.backbones.lanes import differentiable_side_by_side, even_shares
 from shotfit.backbones.layers import Linear, Norm, Weights
 from shotfit.backbones.packing import PackedTexts
 from shotfit.backbones.tower import Inserted, Tower, Updates, fill
@@ -31,13 +32,18 @@ class TextEncoder:
         deep: Tensor | None,
         updates: Updates,
         inserted: Inserted | None,
+        *,
+        may_use_lanes: bool,
     ) -> Tensor:
-        """(contexts, texts, width) features: every text under each (length, width) context."""
+        """(contexts, texts, width) features: every text under each (length, width) context.
+
+        Lanes give a gradient to the contexts alone.
+        """
         groups = 1 if contexts is None else len(contexts)
         rows, length = texts.tokens.shape
         extra = inserted.tokens.shape[1] if inserted else 0
 
-        def encode(numbers: Tensor) -> Tensor:
+        def encode(numbers: Tensor, contexts: Tensor | None = contexts) -> Tensor:
             group, row = numbers // rows, numbers % rows
             slots = (-1 - texts.tokens[row]).clamp(min=-1)
             x = texts.states.tokens[row] if texts.states else self._words_of(texts, row)
@@ -57,7 +63,11 @@ class TextEncoder:
             return self.projection(self.norm(x)).float()
 
         numbers = torch.arange(groups * rows, device=texts.tokens.device)
-        features = self.tower.in_chunks(encode, numbers, length + extra)
+        is_spread = may_use_lanes and len(numbers) <= self.tower.chunk_size(length)
+        if is_spread and contexts is not None and (shares := even_shares(numbers)):
+            features = differentiable_side_by_side(encode, shares, contexts)
+        else:
+            features = self.tower.in_chunks(encode, numbers, length + extra)
         return features.view(groups, -1, features.shape[-1]).index_select(1, texts.order)
 
     def below(self, texts: PackedTexts, block: int) -> Tensor:
