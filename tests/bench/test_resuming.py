@@ -13,6 +13,8 @@ from support import spy
 from shotfit.backbones import Backbone
 from shotfit.bench.records import Folder
 from shotfit.bench.running import runner
+from shotfit.fitting.checkpoint import Checkpoint
+from shotfit.fitting.journal import Journal
 from shotfit.methods.gda import GDAModel
 
 RELEASED = Path(__file__).parents[1] / "saved"
@@ -28,6 +30,48 @@ def test_a_stopped_grid_goes_on_without_repeating_a_run(bench, table, monkeypatc
     bench("few-shot", GRID)
     assert [request.method.name for request, *_ in fits] == ["gda", "gda"]
     assert len(table()) == 4
+
+
+def stop_training(bench, monkeypatch, flags, epochs):
+    """Interrupts a grid after some epochs, each of which seems to take an hour."""
+    end_epoch = Journal.end_epoch
+
+    def end_and_stop(journal, rate):
+        journal._start -= 3600
+        end_epoch(journal, rate)
+        if len(journal.history) == epochs:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as stopping:
+        stopping.setattr(Journal, "end_epoch", end_and_stop)
+        bench("few-shot", flags, code=130)
+
+
+def test_a_stopped_run_goes_on_from_its_last_epoch(bench, table, monkeypatch):
+    def answers():
+        return table(f"out/runs/{table()[0]['run']}/predictions.csv")
+
+    flags = "--method promptsrc --recipe paper --set epochs=3 --shots 1"
+    bench("few-shot", flags)
+    unbroken = answers()
+    shutil.rmtree("out")
+    monkeypatch.setattr(runner, "_CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("shotfit.fitting.checkpoint._FREE_SECONDS", 1e9)
+    stop_training(bench, monkeypatch, flags, epochs=2)
+    trained = spy(monkeypatch, Journal, "end_epoch")
+    bench("few-shot", flags)
+    assert len(trained) == 1
+    assert answers() == unbroken
+    assert float(table()[0]["fit_seconds"]) // 3600 == 2
+    assert [path.suffix for path in Path("out/models").iterdir()] == [".shotfit"]
+
+
+@pytest.mark.parametrize("flag", ["--by-epoch", "--no-cache"])
+def test_a_run_that_is_measured_whole_keeps_no_checkpoint(bench, monkeypatch, flag):
+    monkeypatch.setattr(runner, "_CHECKPOINT_SECONDS", 0)
+    written = spy(monkeypatch, Checkpoint, "write")
+    bench("base-to-novel", f"--method coop --set epochs=2 --shots 1 {flag}")
+    assert not written
 
 
 def test_a_failed_run_is_recorded_and_later_retried(bench, table, monkeypatch):

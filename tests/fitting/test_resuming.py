@@ -15,7 +15,7 @@ import shotfit
 from shotfit import ShotfitError, ShotfitWarning
 from shotfit.common.files import only_writer
 from shotfit.extend import Model, Trained, train
-from shotfit.fitting.checkpoint import Checkpoint
+from shotfit.fitting.checkpoint import Checkpoint, until_done
 from shotfit.fitting.journal import Journal
 from shotfit.methods import CoOp, PromptSRC
 from shotfit.methods.registry import METHODS
@@ -221,3 +221,16 @@ def test_writing_takes_a_twentieth_of_the_time(clip, monkeypatch):
     classifier = shotfit.Classifier(CoOp(epochs=20), backbone=clip)
     classifier.fit(IMAGES, LABELS, callback=lambda _: passes(5), checkpoint="run")
     assert len(writes) == 6  # the first, and then one for each 20 of the 100 seconds that follow
+
+
+def test_writes_can_be_kept_apart(clip, monkeypatch):
+    clock, writes = [0], []
+    monkeypatch.setattr("shotfit.fitting.checkpoint.monotonic", lambda: clock[-1])
+    monkeypatch.setattr(
+        "shotfit.fitting.checkpoint._Format.write", lambda *_: writes.append(clock[-1])
+    )
+    with until_done("run", interval=60) as checkpoint:
+        shotfit.Classifier(CoOp(epochs=8), backbone=clip).fit(
+            IMAGES, LABELS, callback=lambda _: clock.append(clock[-1] + 25), checkpoint=checkpoint
+        )
+    assert writes == [75, 150]

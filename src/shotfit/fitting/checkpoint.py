@@ -37,27 +37,31 @@ _FILE = _Format("shotfit_checkpoint", "checkpoint", version=1)
 class Checkpoint:
     """It holds the epochs so far, and for each stage a snapshot after its latest one.
 
-    A fit that does not train never opens it, and so leaves the file alone.
+    A fit that does not train never opens it, and so leaves the file alone. Writes are at least
+    `interval` seconds apart, and the first waits as long.
     """
 
-    def __init__(self, path: Path, locks: ExitStack) -> None:
-        self.path, self._locks = path, locks
+    def __init__(self, path: Path, locks: ExitStack, interval: float) -> None:
+        self.path, self._locks, self._interval = path, locks, interval
         self.is_open = False
+        self.earlier_seconds = 0.0  # that the epochs which it held had taken
 
     def open(self, fit: dict[str, Any]) -> tuple[list[Epoch], list[Snapshot]]:
         """What an earlier run of the fit with these `facts_of` it has left."""
         self._locks.enter_context(only_writer(self.path))
         self._fit, self._opened, self._writing = fit, monotonic(), 0.0
-        earlier = self._read() if self.path.exists() else ([], [])
-        self.is_open = True
-        return earlier
+        self._written = self._opened
+        history, snapshots = self._read() if self.path.exists() else ([], [])
+        self.is_open, self.earlier_seconds = True, history[-1].seconds if history else 0.0
+        return history, snapshots
 
     @property
     def is_due(self) -> bool:
-        return self._writing <= _FREE_SECONDS + _SHARE * (monotonic() - self._opened)
+        is_cheap = self._writing <= _FREE_SECONDS + _SHARE * ((now := monotonic()) - self._opened)
+        return is_cheap and now - self._written >= self._interval
 
     def write(self, history: Sequence[Epoch], snapshots: Sequence[Snapshot]) -> None:
-        start = monotonic()
+        self._written = start = monotonic()
         description = {
             "fit": self._fit,
             "history": list(map(vars, history)),
@@ -89,14 +93,16 @@ class Checkpoint:
 
 
 @contextmanager
-def until_done(place: StrPath | Checkpoint | None) -> Iterator[Checkpoint | None]:
+def until_done(
+    place: StrPath | Checkpoint | None, interval: float = 0.0
+) -> Iterator[Checkpoint | None]:
     """A checkpoint that is deleted if the block ends well, unless an outer block made it."""
     if place is None or isinstance(place, Checkpoint):
         yield place
         return
     check_writable(path := Path(place))
     with ExitStack() as locks:
-        yield (checkpoint := Checkpoint(path, locks))
+        yield (checkpoint := Checkpoint(path, locks, interval))
         if checkpoint.is_open:
             path.unlink(missing_ok=True)
 

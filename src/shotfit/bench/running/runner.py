@@ -21,6 +21,7 @@ from shotfit.common.errors import ShotfitError, listed, warn
 from shotfit.datasets.classes import match_labels
 from shotfit.features.cache import FeatureCache
 from shotfit.features.encoder import Encoder
+from shotfit.fitting.checkpoint import Checkpoint, until_done
 from shotfit.fitting.fit import fit_unassessed
 from shotfit.fitting.intake import Intake
 from shotfit.fitting.request import Request
@@ -31,7 +32,8 @@ from shotfit.saving import models
 from shotfit.scoring.predictor import Predictor, refuse_new_classes
 from shotfit.stream import Encode, Stream
 
-_CHECKPOINTS = 5
+_SCORED_EPOCHS = 5  # after the start, with --by-epoch
+_CHECKPOINT_SECONDS = 60  # so seldom that writing adds nothing to a fit's measured time
 
 
 def execute(
@@ -128,16 +130,23 @@ class _Runner:
         path = self.folder.model(self.run.model_id)
         if path.exists() and not self.run.by_epoch:
             return models.load(path, self.backbone)
+        # A checkpoint lacks the earlier epochs that --by-epoch scores, and takes memory, which
+        # --no-cache is there to measure.
+        place = path.with_suffix(".checkpoint") if self.cache and not self.run.by_epoch else None
+        with until_done(place, _CHECKPOINT_SECONDS) as checkpoint:
+            models.save(predictor := self._trained(request, checkpoint), path)
+        return predictor
+
+    def _trained(self, request: Request, checkpoint: Checkpoint | None) -> Predictor:
         cache = FeatureCache() if self.cache else None
         intake = Intake(Encoder(self.backbone, cache), self.progress)
+        watch = self._watch if self.run.by_epoch else None
         with metered(self.backbone.device) as usage:
-            predictor, _ = fit_unassessed(
-                request, intake, self._watch if self.run.by_epoch else None
-            )
-        costs = {"seconds": round(usage.seconds, 3), "peak_memory_mb": usage.megabytes}
+            predictor, _ = fit_unassessed(request, intake, watch, checkpoint=checkpoint)
+        seconds = usage.seconds + (checkpoint.earlier_seconds if checkpoint else 0)
+        costs = {"seconds": round(seconds, 3), "peak_memory_mb": usage.megabytes}
         training = predictor.training | costs | {"unreadable": len(intake.unreadable)}
-        models.save(predictor := replace(predictor, training=training), path)
-        return predictor
+        return replace(predictor, training=training)
 
     def _entered(self, path: Path) -> Predictor:
         predictor = models.load(path, self.backbone)
@@ -169,7 +178,7 @@ class _Runner:
             write_table(self._file(f"{tsne.name_for(name)}.csv"), list(rows[0]), rows)
 
     def _watch(self, model: nn.Module, done: int, epochs: int) -> None:
-        if done in {round(epochs * n / _CHECKPOINTS) for n in range(_CHECKPOINTS + 1)}:
+        if done in {round(epochs * n / _SCORED_EPOCHS) for n in range(_SCORED_EPOCHS + 1)}:
             self.states[done] = {name: t.clone() for name, t in model.state_dict().items()}
 
     def _score_epochs(self, last: Predictor, reported: dict[str, float]) -> None:
