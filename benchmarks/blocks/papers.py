@@ -103,12 +103,12 @@ def headline(results):
         yield METHODS[method], *cells, _extent(runs)
 
 
-def _sixteen_shots(results, title, beside, datasets=DATA):
+def _sixteen_shots(results, title, beside, datasets=DATA, recipe="paper"):
     """`beside` gives, for each of our methods, the method whose published figure stands by it."""
     yield "Method", "Data", "Accuracy", title, "Ours is from"
     for method, published in beside.items():
         for data in datasets:
-            runs = _runs_of(results, "few-shot", data, method)
+            runs = _runs_of(results, "few-shot", data, method, recipe)
             figure = _theirs("few-shot", published, data, "accuracy")
             yield METHODS[method], DATA[data], _ours(runs, "accuracy"), figure, _extent(runs)
 
@@ -173,6 +173,11 @@ def cvte(results):
 
 def auto(results):
     return _sixteen_shots(results, "PromptSRC's paper", {"auto": "promptsrc"})
+
+
+def fast(results):
+    methods = {name: name for name in ("coop", "maple", "promptsrc")}
+    return _sixteen_shots(results, "Published", methods, ["eurosat"], "fast")
 
 
 def checkpoints(results):
